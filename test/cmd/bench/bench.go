@@ -1,11 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,19 +25,26 @@ import (
 
 const (
 	clients = 16
+	// quiet is how long nobody must write for the cluster to count as settled.
+	quiet = time.Second
 	// kueueSettings give the peer our own default client limits and concurrency.
 	kueueSettings = `
 featureGates: {VisibilityOnDemand: false, SparkApplicationIntegration: true}
 clientConnection: {qps: 300, burst: 500}
 controller:
   groupKindConcurrency: {Workload.kueue.x-k8s.io: 10, LocalQueue.kueue.x-k8s.io: 5, ClusterQueue.kueue.x-k8s.io: 5, Pod: 10, SparkApplication.sparkoperator.k8s.io: 10}
-integrations:
+`
+	withPeer = `integrations:
   frameworks: [batch/job, pod, statefulset, sparkoperator.k8s.io/sparkapplication]
   externalFrameworks: [SparkApplication.v1.spark.apache.org, SparkCluster.v1.spark.apache.org]
 `
+	withoutPeer = `integrations:
+  frameworks: [batch/job, pod, statefulset]
+  externalFrameworks: [SparkApplication.v1.spark.apache.org, SparkCluster.v1.spark.apache.org, SparkApplication.v1beta2.sparkoperator.k8s.io]
+`
 )
 
-// bench is one round of one part. The first error cancels ctx, and what follows then runs out quickly.
+// bench is one round of one stage. The first error cancels ctx, and what follows then runs out quickly.
 type bench struct {
 	ctx     context.Context
 	fail    context.CancelCauseFunc
@@ -47,7 +54,7 @@ type bench struct {
 	results results
 }
 
-func runPart(ctx context.Context, p part, round int, measured results) error {
+func runStage(ctx context.Context, s stage, round int, measured results) error {
 	root, err := tools.Root()
 	if err != nil {
 		return err
@@ -57,10 +64,18 @@ func runPart(ctx context.Context, p part, round int, measured results) error {
 		return err
 	}
 	b := &bench{round: round, results: measured, pprof: cluster.Loopback(cluster.FreePort())}
+	integrations, sources := withPeer, "[apache]"
+	if s.ourKubeflow {
+		integrations, sources = withoutPeer, "[apache, kubeflow]"
+	}
+	config := s.config
+	if !strings.Contains(config, "progress:") { // The local cluster turns it off, and the chart does not.
+		config = "progress: {enable: true}, " + config
+	}
 	b.c, err = cluster.Start(ctx, cluster.Options{
-		Bare: true, Audit: p.name == "compare", Kueue: kueueSettings,
+		Bare: true, Audit: s.audit, Kueue: kueueSettings + integrations,
 		CRDs:   []string{filepath.Join(kubeflow, "config/crd/bases/sparkoperator.k8s.io_sparkapplications.yaml")},
-		Values: fmt.Sprintf("config: {pprofBindAddress: %q, %s}", b.pprof, cmp.Or(p.values, "progress: {enable: true}")),
+		Values: fmt.Sprintf("{sources: %s, config: {pprofBindAddress: %q, %s}}", sources, b.pprof, config),
 	})
 	if err != nil {
 		return err
@@ -70,7 +85,7 @@ func runPart(ctx context.Context, p part, round int, measured results) error {
 	defer b.fail(nil)
 	_, err = b.c.Kubectl(ctx, jobs.Shared, "apply", "-f", "-")
 	b.must(err)
-	p.run(b)
+	s.run(b)
 	return context.Cause(b.ctx)
 }
 
@@ -87,10 +102,18 @@ func (b *bench) record(key string, value float64) {
 	}
 }
 
+// latest returns what was last recorded under key, or 0 after a failure.
+func (b *bench) latest(key string) float64 {
+	if values := b.results[key]; len(values) > 0 {
+		return values[len(values)-1]
+	}
+	return 0
+}
+
 func (b *bench) create(obj client.Object) { b.must(b.c.Client.Create(b.ctx, obj)) }
 
 func (b *bench) await(done func() bool) {
-	b.must(wait.PollUntilContextTimeout(b.ctx, 50*time.Millisecond, 20*time.Minute, true, func(context.Context) (bool, error) { return done(), nil }))
+	b.must(wait.PollUntilContextTimeout(b.ctx, 50*time.Millisecond, time.Hour, true, func(context.Context) (bool, error) { return done(), nil }))
 }
 
 // idle lets time pass, where that is what is measured.
@@ -101,7 +124,7 @@ func (b *bench) idle(d time.Duration) {
 	}
 }
 
-// settle waits until a second passes in which neither Kueue nor kueue-spark writes.
+// settle waits until neither Kueue nor kueue-spark writes.
 func (b *bench) settle() {
 	writes := func() (sum float64) {
 		for _, metrics := range []cluster.Metrics{b.ours(), b.kueue()} {
@@ -111,7 +134,7 @@ func (b *bench) settle() {
 	}
 	last := writes()
 	b.await(func() bool {
-		b.idle(time.Second)
+		b.idle(quiet)
 		before := last
 		last = writes()
 		return last == before

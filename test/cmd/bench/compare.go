@@ -39,17 +39,35 @@ func compare(b *bench) {
 
 	b.writes()
 
-	rate := map[string]float64{}
-	for _, c := range rotated([]contender{floor, peer, ours}, b.round) {
-		l := b.lane(c, b.queue("burst-"+c.name, plenty))
-		oursBefore, kueueBefore := cpuMillis(b.ours()), cpuMillis(b.kueue())
-		rate[c.name] = l.burst(0, burstSize)
-		b.settle() // One contender's trailing writes are its own cost, and must not fall into the next one's time.
-		b.record("burst_per_s_"+c.name, rate[c.name])
-		b.record("cpu_ms_per_job_"+c.name, (cpuMillis(b.kueue())-kueueBefore+cpuMillis(b.ours())-oursBefore)/burstSize)
-	}
+	rate := b.bursts("", floor, peer, ours)
 	b.record("burst_vs_peer", rate["ours"]/rate["peer"])
 	b.record("burst_vs_floor", rate["ours"]/rate["floor"])
+}
+
+// bursts gives each contender its burst, and returns their rates.
+func (b *bench) bursts(prefix string, contenders ...contender) map[string]float64 {
+	rate := map[string]float64{}
+	for _, c := range rotated(contenders, b.round) {
+		l := b.lane(c, b.queue("burst-"+c.name, plenty))
+		kueueBefore := cpuMillis(b.kueue())
+		var lastStart time.Time
+		// One contender's trailing writes are its own cost, and must not fall into the next one's time.
+		own := b.cpuOf(func() { rate[c.name], lastStart = l.burst(0, burstSize), time.Now() })
+		b.record(prefix+"burst_per_s_"+c.name, rate[c.name])
+		b.record(prefix+"burst_trail_s_"+c.name, (time.Since(lastStart) - quiet).Seconds())
+		b.record(prefix+"cpu_ms_per_job_"+c.name, (cpuMillis(b.kueue())-kueueBefore+own)/burstSize)
+		if c.name == ours.name {
+			b.record(prefix+"burst_events_dropped", 2*burstSize-b.events(l.namespace, "CreatedWorkload")-b.events(l.namespace, "Started"))
+		}
+	}
+	return rate
+}
+
+// events counts the controller's Events of one reason.
+func (b *bench) events(namespace, reason string) float64 {
+	var list corev1.EventList
+	b.must(b.c.Client.List(b.ctx, &list, client.InNamespace(namespace), client.MatchingFields{"source": "kueue-spark", "reason": reason}))
+	return float64(len(list.Items))
 }
 
 // latencies starts one object at a time, in turn from each lane, and returns each lane's median.

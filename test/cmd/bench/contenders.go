@@ -162,8 +162,12 @@ func (l *lane) time(obj client.Object) float64 {
 
 // burst creates jobs from to until-1 at once, and returns how many started in a second.
 func (l *lane) burst(from, until int) float64 {
+	objects := make([]client.Object, until-from)
+	for i := range objects {
+		objects[i] = l.build(l.namespace, fmt.Sprint("job-", from+i))
+	}
 	begin := time.Now()
-	l.b.each(until-from, func(i int) { l.b.create(l.build(l.namespace, fmt.Sprint("job-", from+i))) })
+	l.b.each(len(objects), func(i int) { l.b.create(objects[i]) })
 	for i := from; i < until; i++ {
 		l.awaitStart(fmt.Sprint("job-", i))
 	}

@@ -13,65 +13,63 @@ import (
 	"github.com/kueue-spark/kueue-spark/test/internal/jobs"
 )
 
-// fill leaves 5,000 jobs waiting.
-func (b *bench) fill(edit func(i int) jobs.Edit) {
-	const count = 5000
-	full := b.queue("full", 4)
-	b.each(count, func(i int) { b.create(application(full, fmt.Sprint("job-", i), edit(i))) })
-	b.await(func() bool {
-		var cq kueue.ClusterQueue
-		b.must(b.c.Client.Get(b.ctx, client.ObjectKey{Name: full}, &cq))
-		return cq.Status.PendingWorkloads == count
-	})
-	b.idle(5 * time.Second)
-}
-
-func queued(b *bench) {
-	free := b.lane(ours, b.queue("free", plenty))
-	b.memory("empty")
-	b.fill(func(i int) jobs.Edit { return jobs.Edit(fmt.Sprintf(`spec: {driverArgs: ["%d"]}`, i)) })
-	b.memory("5000_queued")
-	b.profile("heap-5000-queued", "heap?gc=1")
-
-	b.c.Controller.Kill()
-	begin := time.Now()
-	b.must(b.c.Controller.Start(b.ctx))
-	free.time(application(free.namespace, "first"))
-	b.record("restart_to_start_s_5000_queued", time.Since(begin).Seconds())
-	b.idle(5 * time.Second)
-	b.memory("5000_queued_after_restart")
-	b.commands("full", free.namespace)
-}
-
-// varied gives each waiting job a size of its own, so that the cache can share little between them.
-func varied(b *bench) {
-	b.fill(func(i int) jobs.Edit { return jobs.Conf("spark.executor.memory", fmt.Sprint(4096+i, "m")) })
-	b.memory("5000_queued_all_different")
-}
-
 // scale is one burst of 10,000, paused after the first 1,000.
 func scale(b *bench) {
 	l := b.lane(ours, b.queue("scale", plenty))
 	l.burst(-20, 0)
 	b.settle()
-	before := cpuMillis(b.ours())
-	l.burst(0, burstSize)
-	b.settle()
-	small := (cpuMillis(b.ours()) - before) / burstSize
-	b.record("burst_per_s_10x", l.burst(burstSize, 10*burstSize))
-	b.settle()
-	large := (cpuMillis(b.ours()) - before) / (10 * burstSize)
+	first := b.cpuOf(func() { l.burst(0, burstSize) })
+	rest := b.cpuOf(func() { b.record("burst_per_s_10x", l.burst(burstSize, 10*burstSize)) })
+	small, large := first/burstSize, (first+rest)/(10*burstSize)
 	b.record("own_cpu_ms_per_job_1x", small)
 	b.record("own_cpu_ms_per_job_10x", large)
 	b.record("cpu_per_job_10x_vs_1x", large/small)
 	b.memory("10000_admitted")
 }
 
+// wide runs 1,000 executors as ten jobs and then as one. A job's pods come in Spark's batches of ten, and run before the next batch.
+func wide(b *bench) {
+	const executors, batch = 1000, 10
+	apps := b.lane(ours, b.queue("wide", plenty))
+	pods := b.lane(plainPod, apps.namespace)
+	run := func(name string, size int) {
+		job := application(apps.namespace, name, jobs.Application.Followers(size))
+		apps.time(job)
+		driver := driverOf(job)
+		pods.time(driver)
+		b.setStatus(driver, isRunning)
+		b.enter(job, "RunningHealthy")
+		for first := 0; first < size; first += batch {
+			var created []*corev1.Pod
+			for k := range batch {
+				created = append(created, executorOf(job, driver, fmt.Sprint(name, "-exec-", first+k)))
+				b.create(created[k])
+			}
+			for _, pod := range created {
+				pods.awaitStart(pod.Name)
+				b.setStatus(pod, isRunning)
+			}
+		}
+	}
+	perPod := func(prefix string, size int) float64 {
+		return b.cpuOf(func() {
+			for i := range executors / size {
+				run(fmt.Sprint(prefix, i), size)
+			}
+		}) / executors
+	}
+	b.cpuOf(func() { run("warm", 100) })
+	small, large := perPod("small-", executors/10), perPod("large-", executors)
+	b.record("own_cpu_ms_per_pod_1x", small)
+	b.record("own_cpu_ms_per_pod_10x", large)
+	b.record("cpu_per_pod_10x_vs_1x", large/small)
+}
+
 func manyPods(b *bench) {
 	const jobCount, podsEach, strangers = 200, 100, 2000
 	namespace := b.queue("pods", plenty)
 	apps := b.lane(ours, namespace)
-	heap := b.heapMiB()
+	empty, heap := b.processMiB("RssAnon"), b.heapMiB()
 	b.each(strangers, func(i int) {
 		pod := plainPod.build(namespace, fmt.Sprint("stranger-", i)).(*corev1.Pod)
 		pod.Labels, pod.Spec.NodeName = nil, "elsewhere"
@@ -102,6 +100,15 @@ func manyPods(b *bench) {
 	b.idle(5 * time.Second)
 	b.memory("20000_pods")
 	b.profile("heap-20000-pods", "heap?gc=1")
+
+	// This has the controller list as it must from an API server that cannot stream.
+	b.c.Controller.Env = []string{"KUBE_FEATURE_WatchListClient=false"}
+	b.restart(apps, jobCount)
+	b.memory("20000_pods_unstreamed")
+	// The kernel keeps no peak of the anonymous memory alone.
+	perPod := func(mib float64) float64 { return (mib - empty) * 1024 / (jobCount * podsEach) }
+	b.record("steady_kib_per_pod", perPod(b.latest("anon_mib_20000_pods")))
+	b.record("unstreamed_peak_kib_per_pod", perPod(b.processMiB("VmHWM")-b.processMiB("RssFile")))
 }
 
 // kueueWebhooks names one of Kueue's webhook configurations, which would gate a pod that has a node already.

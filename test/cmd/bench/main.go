@@ -17,30 +17,50 @@ import (
 	"strings"
 	"syscall"
 	"text/tabwriter"
+	"time"
 )
 
-// part is a group of measurements that share a fresh cluster in each round.
+// part is a group of measurements.
 type part struct {
 	name string
-	run  func(*bench)
-	// once is set for the parts that have no target, which run in the first round only.
-	once   bool
-	values string
+	// stages run in turn, each on a fresh cluster.
+	stages []stage
+	// repeated is true for a part that runs in every round, since it compares times.
+	repeated bool
+	// optional is true for a part that runs only when it is named.
+	optional bool
 }
 
+type stage struct {
+	run func(*bench)
+	// config is YAML for the chart's config, without the braces.
+	config string
+	// ourKubeflow has kueue-spark queue the Kubeflow kind, which is otherwise the peer's.
+	ourKubeflow bool
+	audit       bool
+}
+
+// noOperator keeps kueue-spark from telling each started job, after 30 s, that no operator has taken it up. None runs here.
+const noOperator = "waitMessages: {stallAfter: 1h}"
+
 var parts = []part{
-	{name: "compare", run: compare},
-	{name: "queued", run: queued},
-	{name: "varied", run: varied, once: true},
-	{name: "scale", run: scale},
-	{name: "pods", run: manyPods, once: true},
-	{name: "churn", run: churn, once: true, values: "progress: {enable: true, interval: 1s}"},
-	{name: "backlog", run: backlog},
+	{name: "compare", repeated: true, stages: []stage{{run: compare, config: noOperator, audit: true}}},
+	{name: "kubeflow", repeated: true, stages: []stage{{run: kubeflowByPeer}, {run: kubeflowByUs, config: noOperator, ourKubeflow: true}}},
+	{name: "queued", stages: []stage{{run: queued}}},
+	{name: "varied", stages: []stage{{run: varied}}},
+	{name: "scale", stages: []stage{{run: scale, config: noOperator}}},
+	{name: "wide", stages: []stage{{run: wide}}},
+	{name: "pods", stages: []stage{{run: manyPods}}},
+	{name: "churn", stages: []stage{{run: churn, config: "progress: {enable: true, interval: 1s}"}}},
+	{name: "backlog", stages: []stage{{run: backlog}}},
+	{name: "crowd", optional: true, stages: []stage{{run: crowd}}},
 }
 
 var targets = map[string]string{
-	"start_p50_vs_peer": "<= 1.0", "burst_vs_peer": ">= 1.2", "ungate_p50_vs_pod_integration": "<= 0.5", "writes_per_job": "<= 8",
-	"events_per_job": "<= 3", "writes_per_pod": "<= 1.05", "rss_mib_5000_queued": "<= 120", "cpu_per_job_10x_vs_1x": "<= 1.3",
+	"start_p50_vs_peer": "<= 0.65", "burst_vs_peer": ">= 1.5", "burst_events_dropped": "0", "ungate_p50_vs_pod_integration": "<= 0.5",
+	"writes_per_job": "<= 7", "events_per_job": "<= 3", "writes_per_pod": "<= 1.05",
+	"cpu_per_job_10x_vs_1x": "<= 1.3", "cpu_per_pod_10x_vs_1x": "<= 1.3",
+	"rss_mib_5000_queued": "<= 120", "rss_mib_50000_queued": "<= 600", "restart_peak_vs_rss_50000_queued": "<= 1.3", "unstreamed_peak_kib_per_pod": "<= 8",
 	"backlog_flat_vs_fixed": "<= 1.15", "backlog_bursty_vs_fixed": "<= 0.8",
 }
 
@@ -48,8 +68,8 @@ var targets = map[string]string{
 type results map[string][]float64
 
 func main() {
-	rounds := flag.Int("rounds", 3, "How often to measure")
-	only := flag.String("parts", "", "The parts to run, of compare, queued, varied, scale, pods, churn and backlog; all by default")
+	rounds := flag.Int("rounds", 3, "How often to run compare and kubeflow")
+	only := flag.String("parts", "", "The parts to run, of compare, kubeflow, queued, varied, scale, wide, pods, churn, backlog and crowd; all but crowd by default")
 	flag.Parse()
 	log.SetFlags(log.Ltime)
 	if err := run(*rounds, strings.FieldsFunc(*only, func(r rune) bool { return r == ',' })); err != nil {
@@ -65,19 +85,32 @@ func run(rounds int, only []string) error {
 			return fmt.Errorf("there is no part %q", name)
 		}
 	}
-	measured := results{}
+	measured, begin := results{}, time.Now()
 	for _, p := range parts {
-		for round := range rounds {
-			if len(only) > 0 && !slices.Contains(only, p.name) || p.once && round > 0 {
-				break
-			}
-			log.Printf("%s, round %d", p.name, round+1)
-			if err := runPart(ctx, p, round, measured); err != nil {
-				return errors.Join(fmt.Errorf("%s: %w", p.name, err), measured.report())
+		if chosen := slices.Contains(only, p.name) || (len(only) == 0 && !p.optional); !chosen {
+			continue
+		}
+		if err := p.run(ctx, rounds, measured); err != nil {
+			return errors.Join(fmt.Errorf("%s: %w", p.name, err), measured.report())
+		}
+	}
+	log.Printf("Done in %s", time.Since(begin).Round(time.Second))
+	return measured.report()
+}
+
+func (p part) run(ctx context.Context, rounds int, measured results) error {
+	if !p.repeated {
+		rounds = 1
+	}
+	for round := range rounds {
+		log.Printf("%s, round %d", p.name, round+1)
+		for _, s := range p.stages {
+			if err := runStage(ctx, s, round, measured); err != nil {
+				return err
 			}
 		}
 	}
-	return measured.report()
+	return nil
 }
 
 // quantile returns the value at rank q of values.

@@ -9,11 +9,16 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"time"
 
 	"github.com/kueue-spark/kueue-spark/test/internal/cluster"
 )
 
+// ours returns the controller's metrics, of which a stopped one has none.
 func (b *bench) ours() cluster.Metrics {
+	if !b.c.ControllerRuns() {
+		return nil
+	}
 	metrics, err := b.c.Controller.Scrape(b.ctx)
 	b.must(err)
 	return metrics
@@ -42,12 +47,42 @@ func (b *bench) number(text []byte, pattern string) float64 {
 	return n
 }
 
-// memory records the controller's resident memory, and the part of it that is not pages of the binary.
-func (b *bench) memory(state string) {
+// processMiB returns a line of the kernel's account of the controller's memory.
+func (b *bench) processMiB(line string) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", b.c.Controller.PID()))
 	b.must(err)
-	b.record("rss_mib_"+state, b.number(status, `VmRSS:\s+(\d+) kB`)/1024)
-	b.record("anon_mib_"+state, b.number(status, `RssAnon:\s+(\d+) kB`)/1024)
+	return b.number(status, line+`:\s+(\d+) kB`) / 1024
+}
+
+// memory records the controller's resident memory, the part of it that is not pages of the binary, and the most that it has been.
+func (b *bench) memory(state string) {
+	b.record("rss_mib_"+state, b.processMiB("VmRSS"))
+	b.record("anon_mib_"+state, b.processMiB("RssAnon"))
+	b.record("peak_mib_"+state, b.processMiB("VmHWM"))
+}
+
+// cpuOf returns the milliseconds of CPU that the controller spends on do, and on the writes that trail it.
+func (b *bench) cpuOf(do func()) float64 {
+	before := cpuMillis(b.ours())
+	do()
+	b.settle()
+	return cpuMillis(b.ours()) - before
+}
+
+// restart kills the controller and starts it again. It returns the seconds until a new job of free has
+// started, and then waits until each of the given number of jobs has had its first pass.
+func (b *bench) restart(free *lane, jobs int) (seconds float64) {
+	b.c.Controller.Kill()
+	begin := time.Now()
+	b.must(b.c.Controller.Start(b.ctx))
+	free.time(free.build(free.namespace, fmt.Sprint("first-", begin.Unix())))
+	seconds = time.Since(begin).Seconds()
+	b.await(func() bool {
+		b.idle(time.Second)
+		return b.ours().Sum("kueue_spark_jobs") > float64(jobs)
+	})
+	b.idle(5 * time.Second)
+	return seconds
 }
 
 // heapMiB returns the live heap. It takes two collections to empty a sync.Pool. The

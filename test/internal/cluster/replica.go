@@ -29,6 +29,8 @@ type Replica struct {
 	Binary string
 	// Omit holds the dotted paths of settings to leave out, since an earlier release refuses one that it does not know.
 	Omit []string
+	// Env holds further variables, as KEY=value.
+	Env []string
 
 	c                        *Cluster
 	name                     string
@@ -98,6 +100,7 @@ func (r *Replica) spawn(ctx context.Context) error {
 	}
 	cmd := exec.Command(r.Binary, "controller", "--config="+c.write(r.name+".yaml", data), "--kubeconfig="+c.WriteKubeconfig(r.name, token))
 	cmd.Args = append(cmd.Args, strings.Fields(os.Getenv("CONTROLLER_FLAGS"))...)
+	cmd.Env = append(os.Environ(), r.Env...)
 	r.Process, err = c.Spawn(r.name, cmd)
 	return err
 }
