@@ -96,9 +96,10 @@ func (h *holder) newest(test func(*stake) bool) *stake {
 func (r *round) writeSize(s *stake, beneficiary types.UID) {
 	if s.Stage == Provisioning {
 		r.Withdraw = append(r.Withdraw, s.UID)
-	} else if i := slices.IndexFunc(r.Resize, func(earlier Resize) bool { return earlier.Grant == s.UID }); i >= 0 {
+	} else if i, planned := r.resizes[s]; planned {
 		r.Resize[i].Size = s.kept
 	} else {
+		r.resizes[s] = len(r.Resize)
 		r.Resize = append(r.Resize, Resize{s.UID, s.kept, beneficiary})
 	}
 }

@@ -36,6 +36,8 @@ type round struct {
 	letDown []entrant
 	// inVain are the attempts to make room that have failed. Many jobs of one shape would each fail alike.
 	inVain sets.Set[attempt]
+	// resizes gives each cut grant's place in Plan.Resize.
+	resizes map[*stake]int
 
 	holders []*holder
 	stakes  map[types.UID]*stake
@@ -70,7 +72,7 @@ func Decide(w *World, memory *Memory, cfg config.Elastic, now time.Time) Plan {
 		Plan: Plan{Holding: sets.Set[types.UID]{}, Obstacles: map[types.UID]string{}},
 		cfg:  cfg, now: now, tree: w.Tree, memory: memory,
 		free: w.Tree.Empty(), soon: w.Tree.Empty(), bare: w.Tree.Empty(), empty: w.Tree.Empty(),
-		stakes: map[types.UID]*stake{}, lines: map[*room.Queue]*line{}, inVain: sets.Set[attempt]{},
+		stakes: map[types.UID]*stake{}, lines: map[*room.Queue]*line{}, inVain: sets.Set[attempt]{}, resizes: map[*stake]int{},
 	}
 	for _, j := range w.Jobs {
 		r.enter(j)
