@@ -6,7 +6,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/ptr"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
-	"sigs.k8s.io/kueue/pkg/util/podset"
 
 	"github.com/kueue-spark/kueue-spark/internal/grant"
 	"github.com/kueue-spark/kueue-spark/internal/room"
@@ -33,7 +32,7 @@ func (l Line) Amount() float64 {
 
 // Slots returns how many pods of a pod set wl is charged for.
 func Slots(wl *kueue.Workload, name kueue.PodSetReference) int {
-	ps, assignment := podset.FindPodSetByName(wl.Spec.PodSets, name), grant.Assignment(wl, name)
+	ps, assignment := grant.PodSet(wl, name), grant.Assignment(wl, name)
 	if ps == nil || assignment == nil {
 		return 0
 	}

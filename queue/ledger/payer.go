@@ -5,12 +5,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 	resourcehelper "k8s.io/component-helpers/resource"
-	"k8s.io/utils/ptr"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
-	podset "sigs.k8s.io/kueue/pkg/util/podset"
 	kueueworkload "sigs.k8s.io/kueue/pkg/workload"
 	"sigs.k8s.io/kueue/pkg/workload/evict"
 
@@ -33,7 +30,7 @@ func Open(wl *kueue.Workload) bool {
 
 // PodSet returns wl's pod set for role, or nil.
 func PodSet(wl *kueue.Workload, role sparkv1.Role) *kueue.PodSet {
-	return podset.FindPodSetByName(wl.Spec.PodSets, kueue.PodSetReference(role))
+	return grant.PodSet(wl, kueue.PodSetReference(role))
 }
 
 // Assignment returns what Kueue gave wl's pod set for role, or nil.
@@ -46,6 +43,12 @@ func Slots(wl *kueue.Workload, role sparkv1.Role) int {
 	return charge.Slots(wl, kueue.PodSetReference(role))
 }
 
+// slot names the slots that one Workload has for one role.
+type slot struct {
+	payer types.UID
+	role  sparkv1.Role
+}
+
 // Binding is a pod and the Workload that is to pay for it.
 type Binding struct {
 	Pod   Pod
@@ -56,9 +59,9 @@ type Binding struct {
 // of the first open payer that it fits. It returns the pods left waiting too.
 // A grant's slots go first to pods of its own size, and one that is giving back offers only those that it may keep.
 func Assign(payers []*kueue.Workload, pods Pods) (bindings []Binding, waiting Pods) {
-	type slot struct {
-		payer types.UID
-		role  sparkv1.Role
+	gated := pods.Where(func(p Pod) bool { return p.Gated && p.Current })
+	if len(gated) == 0 {
+		return nil, nil
 	}
 	taken := map[slot]int{}
 	for _, p := range pods {
@@ -67,8 +70,7 @@ func Assign(payers []*kueue.Workload, pods Pods) (bindings []Binding, waiting Po
 		}
 	}
 	var driver podsize.Witness
-	gated := pods.Where(func(p Pod) bool { return p.Gated && p.Current })
-	if len(gated) > 0 && len(payers) > 0 {
+	if len(payers) > 0 {
 		driver = witnessOf(payers[0], pods)
 	}
 	slices.SortStableFunc(gated, func(a, b Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
@@ -100,33 +102,6 @@ func meantFor(driver podsize.Witness, wl *kueue.Workload, pod Pod) bool {
 	return ps != nil && equality.Semantic.DeepEqual(driver.Chargeable(ps, pod.Pod).Requests, ps.Template.Spec.Containers[0].Resources.Requests)
 }
 
-// Shortfall is the use of a job that its quota does not cover.
-type Shortfall struct {
-	// Unpaid are the live pods for which nothing is charged.
-	Unpaid Pods
-	// Oversized are the paid pods that request more than their slot, by Excess in all.
-	Oversized Pods
-	Excess    corev1.ResourceList
-}
-
-// Audit compares live pods with what their payers are charged.
-func Audit(payers []*kueue.Workload, pods Pods) Shortfall {
-	var s Shortfall
-	for _, p := range pods.Where(func(p Pod) bool { return p.Live }) {
-		i := slices.IndexFunc(payers, func(wl *kueue.Workload) bool { return wl.UID == p.Payer })
-		if i < 0 || !Paying(payers[i]) || PodSet(payers[i], p.Role) == nil {
-			s.Unpaid = append(s.Unpaid, p)
-			continue
-		}
-		excess := excessOf(payers[i], p)
-		if len(excess) > 0 {
-			s.Oversized = append(s.Oversized, p)
-			s.Excess = Sum(s.Excess, excess)
-		}
-	}
-	return s
-}
-
 // Requests returns what a pod of spec requests in all.
 func Requests(spec *corev1.PodSpec) corev1.ResourceList {
 	return resourcehelper.PodRequests(&corev1.Pod{Spec: *spec}, resourcehelper.PodResourcesOptions{})
@@ -143,25 +118,6 @@ func Sum(total, more corev1.ResourceList) corev1.ResourceList {
 		total[name] = sum
 	}
 	return total
-}
-
-func excessOf(wl *kueue.Workload, pod Pod) corev1.ResourceList {
-	slot, excess := Requests(&PodSet(wl, pod.Role).Template.Spec), Requests(&pod.Spec)
-	for name, q := range excess {
-		covered := slot[name]
-		// Kueue adds a LimitRange's defaults and a RuntimeClass's overhead to the charge by itself.
-		if a := Assignment(wl, pod.Role); a != nil && ptr.Deref(a.Count, 0) > 0 {
-			usage := a.ResourceUsage[name]
-			if each := resource.NewMilliQuantity(usage.MilliValue()/int64(*a.Count), usage.Format); each.Cmp(covered) > 0 {
-				covered = *each
-			}
-		}
-		q.Sub(covered)
-		if excess[name] = q; q.Sign() <= 0 {
-			delete(excess, name)
-		}
-	}
-	return excess
 }
 
 // Charge returns what Kueue charges for the Workloads now, over all flavors.

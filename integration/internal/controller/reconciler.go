@@ -32,6 +32,9 @@ const (
 	cachePatience = 5 * time.Second
 	// recheck backs up the watch event that normally follows a stale read.
 	recheck = 250 * time.Millisecond
+	// A pass walks all of a job's pods, so a large job rests after each, and its pods' events gather.
+	// Without that, what one pod costs would grow with the job.
+	restPerPod, shortestRest = 100 * time.Microsecond, 10 * time.Millisecond
 )
 
 // errUnconfirmed ends a pass that must not act on a cached snapshot.
@@ -63,6 +66,8 @@ type memory struct {
 	trail state.Trail
 	// behindSince is when a pass first found the caches behind.
 	behindSince time.Time
+	// restUntil is when the next pass may begin.
+	restUntil time.Time
 	// timers, warnings and fault are those of the last pass.
 	timers   job.Timers
 	warnings []job.Notice
@@ -91,6 +96,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		r.memories.Store(req.NamespacedName, stored)
 	}
 	mem := stored.(*memory)
+	if rest := mem.restUntil.Sub(r.Clock.Now()); rest > 0 {
+		return ctrl.Result{RequeueAfter: rest}, nil
+	}
 
 	behind := r.store.Behind(&mem.trail)
 	if !behind {
@@ -123,8 +131,12 @@ func (r *reconciler) run(ctx context.Context, name types.NamespacedName, mem *me
 		r.memories.Delete(name)
 		r.Arbiter.Report(p.s.Key, nil)
 	}
-	if err != nil || p.next.Recheck.IsZero() {
+	if err != nil { // A rest would reset the backoff of its retries.
 		return ctrl.Result{}, err
+	}
+	mem.restUntil = r.Clock.Now().Add((time.Duration(len(p.s.Pods)) * restPerPod).Truncate(shortestRest))
+	if p.next.Recheck.IsZero() {
+		return ctrl.Result{}, nil
 	}
 	return ctrl.Result{RequeueAfter: max(p.next.Recheck.Sub(now.Time), time.Millisecond)}, nil
 }

@@ -66,7 +66,8 @@ func floorReady(s *job.Snapshot, wasReady bool) bool {
 		// Spark replaces a lost executor at once, so it has stopped, and the driver is finishing up.
 		return true
 	}
-	return ready >= min(floor, max(asked, keptFollowers(s.Job)))
+	// The job is priced last, since each pod of a job that is starting brings a pass here.
+	return ready >= asked && ready >= keptFollowers(s.Job)
 }
 
 // keptFollowers returns how many executors or workers Spark holds on to when idle.
