@@ -3,10 +3,14 @@ package state
 import (
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
@@ -23,15 +27,19 @@ import (
 // CacheOptions keeps only our own pods, and of each object only what we read.
 // Trimmed objects must be written with patches.
 func CacheOptions(sources job.Sources) cache.Options {
+	transform := func(obj any) (any, error) {
+		if obj, ok := obj.(client.Object); ok {
+			trim(sources, obj)
+		}
+		return obj, nil
+	}
 	return cache.Options{
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Pod{}: {Label: labels.SelectorFromSet(labels.Set{queue.ManagedLabel: "true"})},
 		},
-		DefaultTransform: func(obj any) (any, error) {
-			if obj, ok := obj.(client.Object); ok {
-				trim(sources, obj)
-			}
-			return obj, nil
+		DefaultTransform: transform,
+		NewInformer: func(source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+			return toolscache.NewSharedIndexInformer(paged(source, transform), example, resync, indexers)
 		},
 	}
 }
@@ -55,42 +63,64 @@ func trimResource(obj client.Object) {
 	if annotations := obj.GetAnnotations(); annotations[corev1.LastAppliedConfigAnnotation] != "" {
 		annotations[corev1.LastAppliedConfigAnnotation] = ""
 	}
-	obj.SetLabels(share(obj.GetLabels()))
-	obj.SetAnnotations(share(obj.GetAnnotations()))
+	obj.SetLabels(labelSets.share(obj.GetLabels()))
+	obj.SetAnnotations(notes.share(obj.GetAnnotations()))
+	obj.SetFinalizers(finalizers.share(obj.GetFinalizers()))
 }
 
-// trimWorkload edits copies, because an informer may trim an object twice, and its parts are shared by then.
 func trimWorkload(wl *kueue.Workload) {
-	wl.Spec.PodSets = slices.Clone(wl.Spec.PodSets)
-	for i := range wl.Spec.PodSets {
-		template := &wl.Spec.PodSets[i].Template
-		if !isOurs(wl) { // Of another integration's Workload we need only the size and the nodes that it may use.
-			spec := &template.Spec
-			size := sizeOf(spec, true) // Kueue takes a limit for a missing request.
-			size.RuntimeClassName, size.ResourceClaims = spec.RuntimeClassName, spec.ResourceClaims
-			size.NodeSelector, size.Affinity, size.Tolerations = share(spec.NodeSelector), share(spec.Affinity), share(spec.Tolerations)
-			*template = corev1.PodTemplateSpec{Spec: size}
-			continue
-		}
-		template.Spec.Containers = slices.Clone(template.Spec.Containers)
-		for k := range template.Spec.Containers {
-			r := &template.Spec.Containers[k].Resources
-			r.Requests, r.Limits = share(r.Requests), share(r.Limits)
-		}
+	if !isOurs(wl) {
+		wl.Spec.PodSets = editTemplates(wl.Spec.PodSets, keepSizeAndNodes)
 	}
-	wl.Finalizers, wl.Spec.PodSets = share(wl.Finalizers), share(wl.Spec.PodSets)
+	wl.Spec.PodSets = podSets.shareAs(wl.Spec.PodSets, func(sets []kueue.PodSet) []kueue.PodSet { return editTemplates(sets, shareQuantities) })
+	wl.Finalizers, wl.Status.ResourceRequests = finalizers.share(wl.Finalizers), totals.share(wl.Status.ResourceRequests)
 	if admission := wl.Status.Admission; admission != nil {
-		admission.PodSetAssignments = share(admission.PodSetAssignments)
+		admission.PodSetAssignments = assignments.share(admission.PodSetAssignments)
 	}
+	if verdict := meta.FindStatusCondition(wl.Status.Conditions, kueue.WorkloadQuotaReserved); verdict != nil {
+		verdict.Message = messages.share(verdict.Message)
+	}
+}
+
+// editTemplates edits a copy, because an informer may trim an object twice, and its parts are shared by then.
+func editTemplates(sets []kueue.PodSet, edit func(*corev1.PodTemplateSpec)) []kueue.PodSet {
+	sets = slices.Clone(sets)
+	for i := range sets {
+		edit(&sets[i].Template)
+	}
+	return sets
+}
+
+// keepSizeAndNodes keeps all that we need of another integration's template.
+func keepSizeAndNodes(template *corev1.PodTemplateSpec) {
+	spec := &template.Spec
+	size := sizeOf(spec, true) // Kueue takes a limit for a missing request.
+	size.RuntimeClassName, size.ResourceClaims = spec.RuntimeClassName, spec.ResourceClaims
+	size.NodeSelector, size.Affinity, size.Tolerations = labelSets.share(spec.NodeSelector), affinities.share(spec.Affinity), tolerations.share(spec.Tolerations)
+	*template = corev1.PodTemplateSpec{Spec: size}
+}
+
+func shareQuantities(template *corev1.PodTemplateSpec) {
+	template.Spec.Containers = withSharedQuantities(template.Spec.Containers)
+}
+
+// withSharedQuantities returns a copy of list. Jobs that differ in one size still agree in most.
+func withSharedQuantities(list []corev1.Container) []corev1.Container {
+	list = slices.Clone(list)
+	for i := range list {
+		r := &list[i].Resources
+		r.Requests, r.Limits = quantities.share(r.Requests), quantities.share(r.Limits)
+	}
+	return list
 }
 
 func sizeOf(spec *corev1.PodSpec, withLimits bool) corev1.PodSpec {
-	sized := func(containers []corev1.Container) []corev1.Container {
+	sized := func(list []corev1.Container) []corev1.Container {
 		var out []corev1.Container
-		for _, c := range containers {
-			size := corev1.ResourceRequirements{Requests: share(c.Resources.Requests)}
+		for _, c := range list {
+			size := corev1.ResourceRequirements{Requests: c.Resources.Requests}
 			if withLimits {
-				size.Limits = share(c.Resources.Limits)
+				size.Limits = c.Resources.Limits
 			}
 			out = append(out, corev1.Container{Name: c.Name, RestartPolicy: c.RestartPolicy, Resources: size})
 		}
@@ -126,7 +156,8 @@ func trimPod(sources job.Sources, pod *corev1.Pod) {
 			out.Spec.Volumes = append(out.Spec.Volumes, pod.Spec.Volumes[i])
 		}
 	}
-	out.Spec.Containers, out.Spec.SchedulingGates = share(out.Spec.Containers), pod.Spec.SchedulingGates
+	out.Spec.Containers, out.Spec.InitContainers = containers.shareAs(out.Spec.Containers, withSharedQuantities), containers.share(out.Spec.InitContainers)
+	out.Spec.SchedulingGates = pod.Spec.SchedulingGates
 	if gated {
 		// Binding patches these, and a merge patch replaces a list whole.
 		out.Annotations = only(pod.Annotations, func(key string) bool { return strings.HasPrefix(key, "kueue.x-k8s.io/") })
@@ -144,7 +175,7 @@ func trimPod(sources job.Sources, pod *corev1.Pod) {
 			out.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: c.Name, State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: exit.ExitCode}}}}
 		}
 	}
-	out.Labels, out.OwnerReferences = share(out.Labels), share(out.OwnerReferences)
+	out.Labels, out.OwnerReferences = labelSets.share(out.Labels), owners.share(out.OwnerReferences)
 	*pod = out
 }
 
