@@ -3,9 +3,11 @@ package account
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/events"
@@ -15,16 +17,36 @@ import (
 	"github.com/kueue-spark/kueue-spark/integration/internal/job"
 )
 
-// NewEventRecorder uses client-go's older broadcaster. It sends from one bounded queue and
-// remembers few Events, where the newer one starts a goroutine for each and keeps them all for minutes.
+// eventLanes is how many Events are sent at once. With fewer they fall behind a burst of jobs, and a lane drops what it has beyond 1,000.
+const eventLanes = 8
+
+// NewEventRecorder returns one that sends Events to the API server.
 func NewEventRecorder(ctx context.Context, mgr manager.Manager) (events.EventRecorder, error) {
 	core, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return nil, err
 	}
-	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{LRUCacheSize: 256, BurstSize: 100, QPS: 0.1}))
-	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: core.Events("")})
-	return record.NewEventRecorderAdapter(broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "kueue-spark"})), nil
+	return newLanes(ctx, mgr.GetScheme(), &corev1client.EventSinkImpl{Interface: core.Events("")}), nil
+}
+
+// lanes gives all of an object's Events to one recorder, which keeps their order and counts their repeats.
+type lanes [eventLanes]events.EventRecorder
+
+// newLanes uses client-go's older broadcaster. It sends from one bounded queue and remembers
+// few Events, where the newer one starts a goroutine for each and keeps them all for minutes.
+func newLanes(ctx context.Context, scheme *runtime.Scheme, sink record.EventSink) *lanes {
+	var l lanes
+	for i := range l {
+		broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{LRUCacheSize: 32, BurstSize: 100, QPS: 0.1}))
+		broadcaster.StartRecordingToSink(sink)
+		l[i] = record.NewEventRecorderAdapter(broadcaster.NewRecorder(scheme, corev1.EventSource{Component: "kueue-spark"}))
+	}
+	return &l
+}
+
+func (l *lanes) Eventf(regarding, related runtime.Object, eventType, reason, action, note string, args ...any) {
+	lane := crc32.ChecksumIEEE([]byte(regarding.(metav1.Object).GetUID())) % eventLanes
+	l[lane].Eventf(regarding, related, eventType, reason, action, note, args...)
 }
 
 // textRecorder keeps a note as text. jobframework's stopJob passes messages,

@@ -1,10 +1,21 @@
 package account
 
 import (
+	"context"
+	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/tools/record"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/kueue-spark/kueue-spark/integration/internal/fakes"
@@ -58,4 +69,48 @@ func TestWarningGoesToWhatIsLeftOfTheJob(t *testing.T) {
 	books, events, _ := newBooks()
 	books.Warn(&job.Snapshot{}, []job.Notice{{Reason: "Lost"}}, nil)
 	events.Want(t, 0, "")
+}
+
+// slowSink takes no Event until it is opened, and then notes each object's reasons.
+type slowSink struct {
+	record.EventSink
+	opened chan struct{}
+
+	mu      sync.Mutex
+	reasons map[types.UID][]string
+	count   int
+}
+
+func (s *slowSink) Create(event *corev1.Event) (*corev1.Event, error) {
+	<-s.opened
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reasons[event.InvolvedObject.UID], s.count = append(s.reasons[event.InvolvedObject.UID], event.Reason), s.count+1
+	return event, nil
+}
+
+func TestABurstLosesNoEventAndKeepsEachJobsOrder(t *testing.T) {
+	const jobs = 2000
+	sink := &slowSink{opened: make(chan struct{}), reasons: map[types.UID][]string{}}
+	recorder, reasons := newLanes(t.Context(), scheme.Scheme, sink), []string{"CreatedWorkload", "Started"}
+	for _, reason := range reasons {
+		for i := range jobs {
+			subject := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(i), UID: types.UID(fmt.Sprint(i))}}
+			recorder.Eventf(subject, nil, corev1.EventTypeNormal, reason, reason, "note")
+		}
+	}
+	close(sink.opened)
+	err := wait.PollUntilContextTimeout(t.Context(), 10*time.Millisecond, 30*time.Second, true, func(context.Context) (bool, error) {
+		sink.mu.Lock()
+		defer sink.mu.Unlock()
+		return sink.count == jobs*len(reasons), nil
+	})
+	if err != nil {
+		t.Fatalf("not every Event arrives: %v", err)
+	}
+	for uid, got := range sink.reasons {
+		if !slices.Equal(got, reasons) {
+			t.Fatalf("job %s got %q", uid, got)
+		}
+	}
 }
