@@ -5,7 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
@@ -16,9 +15,6 @@ import (
 	"github.com/kueue-spark/kueue-spark/config"
 	"github.com/kueue-spark/kueue-spark/integration"
 )
-
-// gcPercent is half of Go's default. The heap is mostly caches, and collecting is a small part of our CPU.
-const gcPercent = 50
 
 func newControllerCommand() *cobra.Command {
 	var (
@@ -51,7 +47,7 @@ func newControllerCommand() *cobra.Command {
 				return err
 			}
 			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(gcPercent)
+				tuneCollector()
 			}
 			log := zap.New(zap.UseFlagOptions(&logging))
 			ctrl.SetLogger(log)
