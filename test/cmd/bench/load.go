@@ -105,6 +105,7 @@ func manyPods(b *bench) {
 	b.c.Controller.Env = []string{"KUBE_FEATURE_WatchListClient=false"}
 	b.restart(apps, jobCount)
 	b.memory("20000_pods_unstreamed")
+	b.record("unstreamed_reads", b.ours().Sum("rest_client_requests_total", "method=GET"))
 	// The kernel keeps no peak of the anonymous memory alone.
 	perPod := func(mib float64) float64 { return (mib - empty) * 1024 / (jobCount * podsEach) }
 	b.record("steady_kib_per_pod", perPod(b.latest("anon_mib_20000_pods")))
