@@ -5,11 +5,11 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 	kueueconstants "sigs.k8s.io/kueue/pkg/controller/constants"
@@ -17,7 +17,6 @@ import (
 
 	"github.com/kueue-spark/kueue-spark/config"
 	"github.com/kueue-spark/kueue-spark/integration/internal/adapter"
-	"github.com/kueue-spark/kueue-spark/integration/internal/job"
 	"github.com/kueue-spark/kueue-spark/integration/internal/stamp"
 )
 
@@ -28,6 +27,8 @@ type Scope struct {
 	namespaces labels.Selector
 	all        bool
 	builtIns   *builtIns
+	// fitCRDs holds the names of those that were lately seen to have spec.suspend.
+	fitCRDs *cache.Expiring
 }
 
 // NewScope returns the scope that cfg describes. Only namespaces are read from cached.
@@ -37,7 +38,7 @@ func NewScope(cfg *config.Configuration, cached client.Reader, apiServer client.
 		return nil, fmt.Errorf("managedJobsNamespaceSelector: %w", err)
 	}
 	return &Scope{cached: cached, apiServer: apiServer, namespaces: namespaces, all: cfg.ManageJobsWithoutQueueName,
-		builtIns: &builtIns{reader: apiServer, namespace: cfg.KueueNamespace}}, nil
+		builtIns: &builtIns{reader: apiServer, namespace: cfg.KueueNamespace}, fitCRDs: cache.NewExpiring()}, nil
 }
 
 // Includes reports whether obj belongs in a queue.
@@ -105,15 +106,6 @@ func (s *Scope) KeepPriority(obj, old client.Object) {
 		class == kueueconstants.DefaultWorkloadPriorityClassName && obj.GetLabels()[kueueconstants.WorkloadPriorityClassLabel] == "" {
 		obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{kueueconstants.WorkloadPriorityClassLabel: class}))
 	}
-}
-
-// CanSuspend reports whether the installed CRD of kind keeps spec.suspend.
-func (s *Scope) CanSuspend(ctx context.Context, kind *job.Kind) (bool, error) {
-	var crd apiextensionsv1.CustomResourceDefinition
-	if err := s.apiServer.Get(ctx, client.ObjectKey{Name: kind.CRDName()}, &crd); err != nil {
-		return false, fmt.Errorf("reading the CRD of %s: %w", kind.Name, err)
-	}
-	return kind.CanSuspend(&crd), nil
 }
 
 func queueOf(obj client.Object) string { return obj.GetLabels()[kueueconstants.QueueLabel] }

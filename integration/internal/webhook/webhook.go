@@ -273,9 +273,8 @@ func (r *review) checkVersion() error {
 		"this version has no spec.suspend, so writing it would start the job without quota: write "+r.kind.GVK.GroupVersion().String()))
 }
 
-// checkSchema refuses a job that the API server would store without suspend. A
-// request that has the field has passed the pruning already, which spares the
-// usual case a read; and since nothing is remembered, an upgrade shows at once.
+// checkSchema refuses a job that the API server would store without suspend.
+// A request that has the field has passed the pruning already.
 func (r *review) checkSchema(ctx context.Context) error {
 	if _, found, _ := unstructured.NestedBool(r.obj.Object, "spec", "suspend"); found {
 		return nil

@@ -15,6 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/cache"
+	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -202,6 +204,16 @@ func TestCRDWithoutSuspendIsRefusedUntilItIsUpgraded(t *testing.T) {
 	r.want(nil, r.manifest(), outcome{refusal: "upgrade the Spark operator"})
 	r.api.Merge(installed, crd)
 	r.want(nil, r.manifest(), outcome{queue: "team"})
+}
+
+func TestTheCRDIsReadOnceAMinute(t *testing.T) {
+	r, clock := newRig(t), clocktesting.NewFakeClock(jobtest.Now)
+	r.handler.Scope.fitCRDs = cache.NewExpiringWithClock(clock)
+	r.want(nil, r.manifest(), outcome{queue: "team"})
+	r.api.Merge(jobtest.Decode(t, crd, &unstructured.Unstructured{}), "spec: {versions: [{name: v1}]}")
+	r.want(nil, r.manifest(), outcome{queue: "team"})
+	clock.Step(schemaFresh)
+	r.want(nil, r.manifest(), outcome{refusal: "upgrade the Spark operator"})
 }
 
 func TestChildOfAQueuedParentIsNotQueuedAgain(t *testing.T) {
