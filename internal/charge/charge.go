@@ -30,9 +30,19 @@ func (l Line) Amount() float64 {
 	return float64(l.Units)
 }
 
+// podSet returns one of wl, or nil. Kueue's FindPodSetByName allocates a copy of each that it looks at, and Slots is called for every gated pod.
+func podSet(wl *kueue.Workload, name kueue.PodSetReference) *kueue.PodSet {
+	for i := range wl.Spec.PodSets {
+		if wl.Spec.PodSets[i].Name == name {
+			return &wl.Spec.PodSets[i]
+		}
+	}
+	return nil
+}
+
 // Slots returns how many pods of a pod set wl is charged for.
 func Slots(wl *kueue.Workload, name kueue.PodSetReference) int {
-	ps, assignment := grant.PodSet(wl, name), grant.Assignment(wl, name)
+	ps, assignment := podSet(wl, name), grant.Assignment(wl, name)
 	if ps == nil || assignment == nil {
 		return 0
 	}

@@ -68,16 +68,6 @@ func epoch(base *kueue.Workload) string {
 	return digest(string(base.UID), strconv.FormatInt(admitted, 10))
 }
 
-// PodSet returns a pod set of wl, or nil. Kueue's FindPodSetByName allocates a copy of each that it looks at, and this is called for every pod.
-func PodSet(wl *kueue.Workload, name kueue.PodSetReference) *kueue.PodSet {
-	for i := range wl.Spec.PodSets {
-		if wl.Spec.PodSets[i].Name == name {
-			return &wl.Spec.PodSets[i]
-		}
-	}
-	return nil
-}
-
 // Assignment returns what Kueue gave a pod set of wl, or nil.
 func Assignment(wl *kueue.Workload, name kueue.PodSetReference) *kueue.PodSetAssignment {
 	if wl.Status.Admission != nil {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 	kueueconstants "sigs.k8s.io/kueue/pkg/controller/constants"
+	utilpodset "sigs.k8s.io/kueue/pkg/util/podset"
 
 	"github.com/kueue-spark/kueue-spark/internal/podsize"
 	"github.com/kueue-spark/kueue-spark/internal/room"
@@ -24,7 +25,7 @@ import (
 // PodSets returns one for each size among the waiting pods, which have role, with their number
 // as its count. It returns none if grants cannot serve the job.
 func PodSets(base *kueue.Workload, role sparkv1.Role, driver podsize.Witness, waiting []*corev1.Pod) []kueue.PodSet {
-	from := PodSet(base, kueue.PodSetReference(role))
+	from := utilpodset.FindPodSetByName(base.Spec.PodSets, kueue.PodSetReference(role))
 	if from == nil && role == sparkv1.Executor && len(waiting) > 0 { // The application's code has overridden a local master.
 		from = &kueue.PodSet{Name: kueue.PodSetReference(role), Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: waiting[0].Spec.Containers}}}
 	}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	resourcehelper "k8s.io/component-helpers/resource"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+	"sigs.k8s.io/kueue/pkg/util/podset"
 	kueueworkload "sigs.k8s.io/kueue/pkg/workload"
 	"sigs.k8s.io/kueue/pkg/workload/evict"
 
@@ -30,7 +31,7 @@ func Open(wl *kueue.Workload) bool {
 
 // PodSet returns wl's pod set for role, or nil.
 func PodSet(wl *kueue.Workload, role sparkv1.Role) *kueue.PodSet {
-	return grant.PodSet(wl, kueue.PodSetReference(role))
+	return podset.FindPodSetByName(wl.Spec.PodSets, kueue.PodSetReference(role))
 }
 
 // Assignment returns what Kueue gave wl's pod set for role, or nil.
