@@ -136,7 +136,9 @@ func TestKubeflowExecutorsHoldQuotaUntilWeHaveDeletedThem(t *testing.T) {
 
 func TestKubeflowRetryRunsInTheSameQuota(t *testing.T) {
 	w := kubeflowWorld(t, 2)
-	w.start("job", 2, "spec: {restartPolicy: {type: OnFailure, onFailureRetries: 1, onFailureRetryInterval: 1}}", jobs.Annotation(standin.ExitCode, "1"))
+	// No submission fails. That interval keeps a slow retry from being taken for a stall, which would requeue the job.
+	const retries = "spec: {restartPolicy: {type: OnFailure, onFailureRetries: 1, onFailureRetryInterval: 1, onSubmissionFailureRetryInterval: 3600}}"
+	w.start("job", 2, retries, jobs.Annotation(standin.ExitCode, "1"))
 	w.delete(w.pods("job", hasRole("driver"))[0])
 	w.eventually(w.submissions("job", 2), w.state("job", "RUNNING"), w.running("job", 2), w.podCount("all", "job", 2))
 	w.end("job")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	resourcehelper "k8s.io/component-helpers/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
@@ -143,14 +144,22 @@ func TestEachEndingIsCountedOnceWithItsReason(t *testing.T) {
 	}
 }
 
+// neverStalls adds a backoff that the stand-in does not take, but that the controller allows for before stallTimeout.
+// Without it, a stand-in that needs 3 seconds for a restart has the job requeued, and so admitted twice.
+const neverStalls jobs.Edit = "spec: {applicationTolerations: {restartConfig: {restartBackoffMillisForFailure: 3600000}}}"
+
 func TestAnAttemptThatRestartsIsNotCounted(t *testing.T) {
 	w := appWorld(t, 2)
-	w.submit("job", jobs.Annotation(standin.RunFor, "0s"), jobs.Annotation(standin.ExitCode, "1"),
+	w.submit("job", jobs.Annotation(standin.RunFor, "0s"), jobs.Annotation(standin.ExitCode, "1"), neverStalls,
 		"spec: {applicationTolerations: {restartConfig: {restartPolicy: OnFailure, maxRestartAttempts: 2, restartBackoffMillis: 100}}}")
-	w.steadily(w.phase("job", "Failed"), w.counted(1, 0, 1, 0))
-	if attempt := w.kubectl("", "get", "sparkapplication", "job", "-o", "jsonpath={.status.currentAttemptSummary.attemptInfo.id}"); attempt != "2" {
-		t.Errorf("it ended in attempt %s, want 2", attempt)
+	attempt := func() int64 {
+		id, _, _ := unstructured.NestedInt64(w.job("job").Object, "status", "currentAttemptSummary", "attemptInfo", "id")
+		return id
 	}
+	// Each attempt has a deadline of its own: on a busy machine, three do not fit in one.
+	w.eventually(equal("that it has restarted", func() bool { return attempt() > 0 }, true))
+	w.eventually(equal("the attempt", attempt, 2))
+	w.steadily(w.phase("job", "Failed"), w.counted(1, 0, 1, 0), equal("the attempt", attempt, 2))
 }
 
 func TestReplacedFollowersAreNotCountedAgain(t *testing.T) {

@@ -69,7 +69,7 @@ func TestASchedulingFailureIsCountedOnce(t *testing.T) {
 		"a refused driver": {kind: jobs.Application, forbid: "pods", cause: "exceeded quota", history: "0:Submitted 1:SchedulingFailure 2:ResourceReleased"},
 		"a driver refused again": {
 			kind: jobs.Application, forbid: "pods", cause: "exceeded quota",
-			edits:    []jobs.Edit{"spec: {applicationTolerations: {restartConfig: {restartPolicy: OnInfrastructureFailure, maxRestartAttempts: 1, restartBackoffMillis: 100}}}"},
+			edits:    []jobs.Edit{neverStalls, "spec: {applicationTolerations: {restartConfig: {restartPolicy: OnInfrastructureFailure, maxRestartAttempts: 1, restartBackoffMillis: 100}}}"},
 			previous: "0:Submitted 1:SchedulingFailure", history: "2:ScheduledToRestart 3:SchedulingFailure 4:ResourceReleased",
 		},
 		"a refused StatefulSet": {kind: jobs.Cluster, forbid: "count/statefulsets.apps", cause: "exceeded quota", history: "0:Submitted 1:SchedulingFailure 2:ResourceReleased"},
