@@ -29,7 +29,7 @@ func TestAKubeflowJobIsQueuedGrowsShrinksIsPreemptedAndResumes(t *testing.T) {
 	r.must(r.c.Client.Delete(r.ctx, first))
 	r.await("growth to three executors", func() bool { return r.registered() == 3 })
 	r.await("progress from the live driver", func() bool {
-		out, err := r.c.Run(r.ctx, "", r.c.Binary, "status", "sum")
+		out, err := r.c.Run(r.ctx, "", r.c.Binary, "status", "sum", "-n", r.ns)
 		r.must(err)
 		return strings.Contains(out, "3 active, 0 completed")
 	})
@@ -48,5 +48,5 @@ func TestAKubeflowJobIsQueuedGrowsShrinksIsPreemptedAndResumes(t *testing.T) {
 	before := r.registered()
 	r.must(r.c.Client.Delete(r.ctx, urgent))
 	r.await("an executor of the second driver", func() bool { return r.registered() > before })
-	r.finish(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "sum-driver"}}, "The sum is 91")
+	r.finish(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: r.ns, Name: "sum-driver"}}, "The sum is 91")
 }

@@ -33,11 +33,11 @@ import (
 // quickStart keeps several JVMs bearable on a small machine.
 const quickStart = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -XX:-UsePerfData"
 
-// kubelet runs each pod that the real scheduler has placed as a local process. A gated pod is never placed.
+// kubelet runs each pod of a namespace that the real scheduler has placed as a local process. A gated pod is never placed.
 type kubelet struct {
 	t         *testing.T
 	c         *cluster.Cluster
-	sparkHome string
+	namespace string
 	driver    func(pod *corev1.Pod) *exec.Cmd
 	// started is told of each pod just before its process starts.
 	started func(pod *corev1.Pod)
@@ -55,13 +55,16 @@ func (k *kubelet) process(uid types.UID) *cluster.Process {
 func (k *kubelet) run(ctx context.Context) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		var pods corev1.PodList
-		_ = k.c.Client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": nodeName}) // The next round tries again.
+		_ = k.c.Client.List(ctx, &pods, client.InNamespace(k.namespace), client.MatchingFields{"spec.nodeName": nodeName}) // The next round tries again.
 		for i := range pods.Items {
 			if err := client.IgnoreNotFound(k.sync(ctx, &pods.Items[i])); err != nil && ctx.Err() == nil {
 				k.t.Errorf("pod %s: %v", pods.Items[i].Name, err)
 			}
 		}
 	}, 200*time.Millisecond)
+	for _, process := range k.processes {
+		process.Kill()
+	}
 }
 
 func (k *kubelet) sync(ctx context.Context, pod *corev1.Pod) error {
@@ -96,7 +99,7 @@ func (k *kubelet) start(ctx context.Context, pod *corev1.Pod) error {
 	if pod.Labels[standin.RoleLabel] == "driver" {
 		command = k.driver
 	}
-	process, err := k.c.Spawn(pod.Name, command(pod))
+	process, err := k.c.Spawn(k.namespace+"-"+pod.Name, command(pod))
 	if err != nil {
 		return err
 	}
@@ -135,7 +138,7 @@ func (k *kubelet) executor(pod *corev1.Pod) *exec.Cmd {
 	for _, i := range slices.Sorted(maps.Keys(options)) {
 		args = append(args, options[i])
 	}
-	cmd := exec.Command("java", append(args, "-Xmx"+env["SPARK_EXECUTOR_MEMORY"], "-cp", filepath.Join(k.sparkHome, "jars", "*"),
+	cmd := exec.Command("java", append(args, "-Xmx"+env["SPARK_EXECUTOR_MEMORY"], "-cp", filepath.Join(sparkHome, "jars", "*"),
 		"org.apache.spark.scheduler.cluster.k8s.KubernetesExecutorBackend", "--driver-url", env["SPARK_DRIVER_URL"], "--executor-id", env["SPARK_EXECUTOR_ID"],
 		"--cores", env["SPARK_EXECUTOR_CORES"], "--app-id", env["SPARK_APPLICATION_ID"], "--hostname", "127.0.0.1", "--bind-address", "127.0.0.1",
 		"--resourceProfileId", env["SPARK_RESOURCE_PROFILE_ID"], "--podName", pod.Name)...)
@@ -146,20 +149,25 @@ func (k *kubelet) executor(pod *corev1.Pod) *exec.Cmd {
 	return cmd
 }
 
-// node returns the Node, and serves the one endpoint of a kubelet that is needed: port forwarding.
-func (k *kubelet) node() *corev1.Node {
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		portforward.ServePortForward(w, r, k, "", "", &portforward.V4Options{}, time.Minute, time.Minute, portforward.SupportedProtocols)
-	}))
-	k.t.Cleanup(server.Close)
-	node := cluster.Node(nodeName, "100", nil)
-	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "127.0.0.1"}}
-	node.Status.DaemonEndpoints.KubeletEndpoint.Port = int32(server.Listener.Addr().(*net.TCPAddr).Port)
-	return node
+// node returns the one Node, whose kubelet listens on port.
+func node(port int) *corev1.Node {
+	local := cluster.Node(nodeName, "100", nil)
+	local.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "127.0.0.1"}}
+	local.Status.DaemonEndpoints.KubeletEndpoint.Port = int32(port)
+	return local
 }
 
+// servePortForwarding serves the one endpoint of a kubelet that is needed.
+func servePortForwarding() *httptest.Server {
+	return httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		portforward.ServePortForward(w, r, toLoopback{}, "", "", &portforward.V4Options{}, time.Minute, time.Minute, portforward.SupportedProtocols)
+	}))
+}
+
+type toLoopback struct{}
+
 // PortForward implements portforward.PortForwarder.
-func (k *kubelet) PortForward(_ context.Context, _, _ string, port int32, stream io.ReadWriteCloser) error {
+func (toLoopback) PortForward(_ context.Context, _, _ string, port int32, stream io.ReadWriteCloser) error {
 	conn, err := net.Dial("tcp", cluster.Loopback(int(port)))
 	if err != nil {
 		return err

@@ -28,7 +28,7 @@ func TestAJobWithAShuffleSurvivesTenShrinks(t *testing.T) {
 	r.awaitReducers(driver, 0, 2)
 
 	for shrink := 1; shrink <= shrinks; shrink++ {
-		newcomer := jobs.Application.New(namespace, fmt.Sprint("newcomer-", shrink),
+		newcomer := jobs.Application.New(r.ns, fmt.Sprint("newcomer-", shrink),
 			jobs.Conf("spark.kubernetes.driver.request.cores", "500m"), jobs.Conf("spark.kubernetes.executor.request.cores", "500m"))
 		r.must(r.c.Client.Create(r.ctx, newcomer))
 		r.await("the admission of "+newcomer.GetName(), func() bool { return r.phase(newcomer.GetName()) == "Admitted" })
@@ -59,7 +59,7 @@ func (r *run) awaitReducers(driver *corev1.Pod, attempt, n int) {
 			default:
 			}
 		}
-		marks, err := filepath.Glob(filepath.Join(r.c.Dir, fmt.Sprintf("reducing-%d-*", attempt)))
+		marks, err := filepath.Glob(filepath.Join(r.dir, fmt.Sprintf("reducing-%d-*", attempt)))
 		r.must(err)
 		return len(marks) >= n
 	})

@@ -1,6 +1,5 @@
 //go:build spark
 
-// Package spark runs a real Spark driver and real executors under the queue. The test plays the Apache operator and the kubelet.
 package spark
 
 import (
@@ -13,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -34,8 +34,7 @@ import (
 )
 
 const (
-	namespace = "default"
-	nodeName  = "local"
+	nodeName = "local"
 	// One shed executor too many would end the application, if Spark took shedding for failure.
 	sparkConf = `spec: {sparkConf: {
 		spark.executor.instances: null, spark.dynamicAllocation.enabled: "true", spark.dynamicAllocation.maxExecutors: "3",
@@ -43,11 +42,15 @@ const (
 		spark.executor.memoryOverheadFactor: "0.7", spark.memory.offHeap.enabled: "true", spark.memory.offHeap.size: 64m}}`
 )
 
+var runs atomic.Int32
+
 type run struct {
 	*testing.T
 	ctx     context.Context
 	c       *cluster.Cluster
 	kubelet *kubelet
+	// ns names the test's namespace and ClusterQueue, and dir is a folder for its files.
+	ns, dir string
 	job     *unstructured.Unstructured
 	// class is the program in testdata that the job runs.
 	class  string
@@ -61,17 +64,17 @@ func TestADynamicJobGrowsShrinksAndGrowsAgain(t *testing.T) {
 	driver := r.createDriver()
 	r.await("growth to three executors", func() bool { return r.registered() == 3 })
 	r.await("progress from the live driver", func() bool {
-		out, err := r.c.Run(r.ctx, "", r.c.Binary, "status", "sum")
+		out, err := r.c.Run(r.ctx, "", r.c.Binary, "status", "sum", "-n", r.ns)
 		r.must(err)
 		return strings.Contains(strings.Join(strings.Fields(out), " "), "Progress: [..........] 0/8 Executors registered: 3 Tasks: 3 active, 0 completed, 0 failed Stages: 1 active")
 	})
 	r.await("progress in the metrics", func() bool {
 		metrics, err := r.c.Controller.Scrape(r.ctx)
 		r.must(err)
-		return metrics.Sum("kueue_spark_active_tasks") == 3
+		return metrics.Sum("kueue_spark_active_tasks", "namespace="+r.ns) == 3
 	})
 
-	newcomer := jobs.Application.New(namespace, "newcomer")
+	newcomer := jobs.Application.New(r.ns, "newcomer")
 	r.must(r.c.Client.Create(r.ctx, newcomer))
 	r.await("the newcomer's admission", func() bool { return r.phase("newcomer") == "Admitted" })
 	if n := len(r.executors(corev1.PodRunning)); n != 1 {
@@ -86,13 +89,13 @@ func TestADynamicJobGrowsShrinksAndGrowsAgain(t *testing.T) {
 
 // admit returns another job once that holds its quota. It makes no pod.
 func (r *run) admit(name string, edits ...jobs.Edit) *unstructured.Unstructured {
-	other := jobs.Application.New(namespace, name, edits...)
+	other := jobs.Application.New(r.ns, name, edits...)
 	r.must(r.c.Client.Create(r.ctx, other))
 	r.await("the admission of "+name, func() bool { return r.phase(name) == "Admitted" })
 	return other
 }
 
-func (r *run) letTasksEnd() { r.must(os.WriteFile(filepath.Join(r.c.Dir, "go"), nil, 0o600)) }
+func (r *run) letTasksEnd() { r.must(os.WriteFile(filepath.Join(r.dir, "go"), nil, 0o600)) }
 
 // finish lets the job's tasks end, and checks its answer and the return of its quota. It returns the driver's log.
 func (r *run) finish(driver *corev1.Pod, answer string, others ...client.Object) string {
@@ -121,53 +124,32 @@ func (r *run) awaitCompletion(others ...client.Object) {
 	}
 	r.await("the return of all quota", func() bool {
 		var cq kueue.ClusterQueue
-		r.must(r.c.Client.Get(r.ctx, client.ObjectKey{Name: "spark"}, &cq))
+		r.must(r.c.Client.Get(r.ctx, client.ObjectKey{Name: r.ns}, &cq))
 		return r.phase(r.job.GetName()) == "Completed" && cq.Status.ReservingWorkloads == 0
 	})
 }
 
+// start begins a test, which runs beside the others.
 func start(t *testing.T, kind jobs.Kind, class string, cpus int, edits ...jobs.Edit) *run {
-	sparkHome := os.Getenv("SPARK_HOME")
-	if sparkHome == "" {
-		t.Fatal("SPARK_HOME is not set: make test-spark finds or installs Spark")
-	}
-	ctx, cancel := context.WithCancel(t.Context())
-	c, err := cluster.Start(ctx, cluster.Options{
-		Bare: true, Frugal: true, SmallCRDs: true, Kubeflow: kind == jobs.Kubeflow, SparkHome: sparkHome,
-		Values: "config: {progress: {enable: true, interval: 1s}, waitMessages: {stallAfter: 5s}, sparkSubmit: {idleTimeout: 3s}}",
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	r := &run{T: t, ctx: ctx, c: c, class: class, uiPort: cluster.FreePort()}
-	r.job = kind.New(namespace, "sum", append([]jobs.Edit{sparkConf}, edits...)...)
-	r.kubelet = &kubelet{t: t, c: c, sparkHome: sparkHome, driver: r.driverCommand, started: r.checkCharge, processes: map[types.UID]*cluster.Process{}}
+	t.Parallel()
+	r := &run{T: t, ctx: t.Context(), c: shared, ns: fmt.Sprint("run-", runs.Add(1)), dir: t.TempDir(), class: class, uiPort: cluster.FreePort()}
+	r.job = kind.New(r.ns, "sum", append([]jobs.Edit{sparkConf}, edits...)...)
+	r.kubelet = &kubelet{t: t, c: r.c, namespace: r.ns, driver: r.driverCommand, started: r.checkCharge, processes: map[types.UID]*cluster.Process{}}
 	if kind != jobs.Application {
 		r.kubelet.driver = r.submittedDriver
 	}
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: r.ns}}
+	for _, obj := range []client.Object{namespace, jobs.ClusterQueue(r.ns, jobs.Quota("default", cpus)), jobs.NewLocalQueue(r.ns, jobs.LocalQueue, r.ns)} {
+		r.must(r.c.Client.Create(r.ctx, obj))
+	}
 	var background sync.WaitGroup
+	background.Go(func() { r.kubelet.run(r.ctx) })
 	t.Cleanup(func() {
-		cancel()
 		background.Wait()
-		if log, _ := os.ReadFile(filepath.Join(c.Dir, "sum-driver.log")); t.Failed() {
+		if log := r.driverLog(); t.Failed() {
 			t.Logf("the driver's log ends:\n%s", log[max(0, len(log)-6000):])
 		}
-		c.Stop()
 	})
-
-	for _, command := range [][]string{
-		{"javac", "-proc:none", "-cp", filepath.Join(sparkHome, "jars", "*"), "-d", filepath.Join(c.Dir, "classes"), "test/spark/testdata/" + class + ".java"},
-		{"jar", "cf", filepath.Join(c.Dir, "sum.jar"), "-C", filepath.Join(c.Dir, "classes"), "."},
-	} {
-		_, err := c.Run(ctx, "", command[0], command[1:]...)
-		r.must(err)
-	}
-	_, err = c.Kubectl(ctx, jobs.Shared, "apply", "-f", "-")
-	r.must(err)
-	for _, obj := range []client.Object{jobs.ClusterQueue("spark", jobs.Quota("default", cpus)), jobs.NewLocalQueue(namespace, jobs.LocalQueue, "spark"), r.kubelet.node()} {
-		r.must(c.Client.Create(ctx, obj))
-	}
-	background.Go(func() { r.kubelet.run(ctx) })
 	return r
 }
 
@@ -190,26 +172,36 @@ func (r *run) phase(name string) string {
 	if name == r.job.GetName() {
 		job.SetGroupVersionKind(r.job.GroupVersionKind())
 	}
-	r.must(r.c.Client.Get(r.ctx, client.ObjectKey{Namespace: namespace, Name: name}, job))
+	r.must(r.c.Client.Get(r.ctx, client.ObjectKey{Namespace: r.ns, Name: name}, job))
 	return job.GetLabels()[jobs.PhaseLabel]
 }
 
 func (r *run) executors(phase corev1.PodPhase) []corev1.Pod {
 	var pods corev1.PodList
-	r.must(r.c.Client.List(r.ctx, &pods, client.MatchingLabels{standin.RoleLabel: "executor"}, client.MatchingFields{"status.phase": string(phase)}))
+	r.must(r.c.Client.List(r.ctx, &pods, client.InNamespace(r.ns), client.MatchingLabels{standin.RoleLabel: "executor"}, client.MatchingFields{"status.phase": string(phase)}))
 	return pods.Items
 }
 
 // registered returns how many executor processes have ever joined the driver.
-func (r *run) registered() int {
-	log, _ := os.ReadFile(filepath.Join(r.c.Dir, "sum-driver.log"))
-	return strings.Count(string(log), "Registered executor")
+func (r *run) registered() int { return strings.Count(r.driverLog(), "Registered executor") }
+
+func (r *run) driverLog() string {
+	log, _ := os.ReadFile(filepath.Join(r.c.Dir, r.ns+"-sum-driver.log")) // There is none before the driver starts.
+	return string(log)
+}
+
+// spawn runs a program until the test ends.
+func (r *run) spawn(name string, cmd *exec.Cmd) *cluster.Process {
+	process, err := r.c.Spawn(r.ns+"-"+name, cmd)
+	r.must(err)
+	r.Cleanup(process.Kill)
+	return process
 }
 
 // checkCharge holds a real executor pod, about to start, against the admitted Workload that it names as its payer.
 func (r *run) checkCharge(pod *corev1.Pod) {
 	var workloads kueue.WorkloadList
-	err := r.c.Client.List(r.ctx, &workloads)
+	err := r.c.Client.List(r.ctx, &workloads, client.InNamespace(r.ns))
 	i := slices.IndexFunc(workloads.Items, func(wl kueue.Workload) bool { return string(wl.UID) == pod.Labels[jobs.PayerLabel] })
 	if err != nil || i < 0 || workloads.Items[i].Status.Admission == nil {
 		r.Errorf("%s starts without an admitted payer (%v)", pod.Name, err)
@@ -238,7 +230,7 @@ func (r *run) template(role string) map[string]any {
 func (r *run) createDriver() *corev1.Pod {
 	var pod corev1.Pod
 	r.must(runtime.DefaultUnstructuredConverter.FromUnstructured(r.template("driver"), &pod))
-	pod.Namespace, pod.Name = namespace, "sum-driver"
+	pod.Namespace, pod.Name = r.ns, "sum-driver"
 	pod.Labels[standin.AppLabel], pod.Labels[standin.RoleLabel] = "sum", "driver"
 	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: r.job.GetAPIVersion(), Kind: r.job.GetKind(), Name: "sum", UID: r.job.GetUID()}}
 	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
@@ -257,7 +249,7 @@ func (r *run) driverCommand(pod *corev1.Pod) *exec.Cmd {
 	templateJSON, _ := json.Marshal(template)
 	conf, _, _ := unstructured.NestedStringMap(r.job.Object, "spec", "sparkConf")
 	settings := []string{
-		"spark.kubernetes.namespace=" + namespace, "spark.kubernetes.container.image=spark", "spark.kubernetes.driver.pod.name=" + pod.Name,
+		"spark.kubernetes.namespace=" + r.ns, "spark.kubernetes.container.image=spark", "spark.kubernetes.driver.pod.name=" + pod.Name,
 		"spark.kubernetes.executor.label." + standin.AppLabel + "=sum", fmt.Sprint("spark.ui.port=", r.uiPort),
 	}
 	for key, value := range conf {
@@ -267,7 +259,7 @@ func (r *run) driverCommand(pod *corev1.Pod) *exec.Cmd {
 }
 
 func (r *run) file(name string, data []byte) string {
-	path := filepath.Join(r.c.Dir, name)
+	path := filepath.Join(r.dir, name)
 	if err := os.WriteFile(path, data, 0o600); err != nil {
 		r.Error(err)
 	}
@@ -283,7 +275,7 @@ func (r *run) sparkSubmit(args, settings []string, executorTemplate []byte) *exe
 	for _, setting := range append(settings,
 		"spark.kubernetes.driver.master="+r.c.Config.Host,
 		"spark.driver.host=127.0.0.1", "spark.driver.bindAddress=127.0.0.1",
-		fmt.Sprint("spark.driver.port=", cluster.FreePort()), "spark.blockManager.port=0", "spark.driver.blockManager.port=0", "spark.local.dir="+r.c.Dir,
+		fmt.Sprint("spark.driver.port=", cluster.FreePort()), "spark.blockManager.port=0", "spark.driver.blockManager.port=0", "spark.local.dir="+r.dir,
 	) {
 		args = append(args, "--conf", setting)
 	}
@@ -291,7 +283,7 @@ func (r *run) sparkSubmit(args, settings []string, executorTemplate []byte) *exe
 	for _, prefix := range []string{"spark.kubernetes.authenticate.", "spark.kubernetes.authenticate.driver.mounted."} {
 		args = append(args, "--conf", prefix+"caCertFile="+r.file("ca.crt", r.c.Config.CAData), "--conf", prefix+"oauthTokenFile="+r.file("token", []byte(r.c.Config.BearerToken)))
 	}
-	cmd := exec.Command(filepath.Join(r.kubelet.sparkHome, "bin", "spark-submit"), append(args, filepath.Join(r.c.Dir, "sum.jar"), filepath.Join(r.c.Dir, "go"))...)
+	cmd := exec.Command(filepath.Join(sparkHome, "bin", "spark-submit"), append(args, jar, filepath.Join(r.dir, "go"))...)
 	// A submitted driver copies the jar to its working folder, which must not be where the jar is.
 	cmd.Dir, cmd.Env = r.TempDir(), append(os.Environ(), "SPARK_LOCAL_IP=127.0.0.1", "KUBECONFIG="+r.c.Kubeconfig)
 	return cmd

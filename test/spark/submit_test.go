@@ -24,11 +24,11 @@ import (
 
 // plainSettings are those of sparkConf, as spark-submit takes them.
 func (r *run) plainSettings(more ...string) []string {
-	conf, _, _ := unstructured.NestedStringMap(jobs.Application.New(namespace, "sum", sparkConf).Object, "spec", "sparkConf")
+	conf, _, _ := unstructured.NestedStringMap(jobs.Application.New(r.ns, "sum", sparkConf).Object, "spec", "sparkConf")
 	for key, value := range conf {
 		more = append(more, key+"="+value)
 	}
-	return append(more, "spark.kubernetes.namespace="+namespace, "spark.kubernetes.container.image=spark", "spark.ui.enabled=false")
+	return append(more, "spark.kubernetes.namespace="+r.ns, "spark.kubernetes.container.image=spark", "spark.ui.enabled=false")
 }
 
 // submit runs the real spark-submit in cluster mode, and returns the driver that it makes. The queue's label is all that it knows of us.
@@ -37,13 +37,12 @@ func (r *run) submit(name string) (*corev1.Pod, *cluster.Process) {
 	for _, setting := range r.plainSettings("spark.kubernetes.driver.pod.name="+name+"-driver", "spark.kubernetes.driver.label."+jobs.QueueLabel+"="+jobs.LocalQueue) {
 		args = append(args, "--conf", setting)
 	}
-	cmd := exec.Command(filepath.Join(r.kubelet.sparkHome, "bin", "spark-submit"), append(args, "local:///sum.jar")...)
+	cmd := exec.Command(filepath.Join(sparkHome, "bin", "spark-submit"), append(args, "local:///sum.jar")...)
 	cmd.Env = append(os.Environ(), "SPARK_LOCAL_IP=127.0.0.1", "KUBECONFIG="+r.c.Kubeconfig, "SPARK_SUBMIT_OPTS="+quickStart)
-	submitter, err := r.c.Spawn(name+"-submitter", cmd)
-	r.must(err)
+	submitter := r.spawn(name+"-submitter", cmd)
 	driver := &corev1.Pod{}
 	r.await("the driver", func() bool {
-		return r.c.Client.Get(r.ctx, client.ObjectKey{Namespace: namespace, Name: name + "-driver"}, driver) == nil
+		return r.c.Client.Get(r.ctx, client.ObjectKey{Namespace: r.ns, Name: name + "-driver"}, driver) == nil
 	})
 	return driver, submitter
 }
@@ -52,7 +51,7 @@ func (r *run) submit(name string) (*corev1.Pod, *cluster.Process) {
 func (r *run) waitsGrowsAndShrinks(blocker client.Object, reason string, newcomer jobs.Edit) client.Object {
 	r.await("a reason to wait", func() bool {
 		list := &unstructured.UnstructuredList{Object: standin.Object(standin.SubmissionKind + "List").Object}
-		r.must(r.c.Client.List(r.ctx, list))
+		r.must(r.c.Client.List(r.ctx, list, client.InNamespace(r.ns)))
 		if len(list.Items) > 0 {
 			r.job = &list.Items[0]
 		}
@@ -77,7 +76,7 @@ func TestAPlainSubmissionWaitsGrowsShrinksAndAnotherIsPreempted(t *testing.T) {
 		t.Errorf("the submitter has not logged the phases:\n%s", log)
 	}
 
-	r.must(os.Remove(filepath.Join(r.c.Dir, "go")))
+	r.must(os.Remove(filepath.Join(r.dir, "go")))
 	victim, submitter := r.submit("victim")
 	r.await("its first executor", func() bool { return len(r.executors(corev1.PodRunning)) > 0 })
 	r.admit("urgent", jobs.Application.Executors(3), jobs.Priority("high"))
@@ -92,9 +91,8 @@ func TestAPlainSubmissionWaitsGrowsShrinksAndAnotherIsPreempted(t *testing.T) {
 func TestASessionInClientModeWaitsGrowsAndShrinks(t *testing.T) {
 	r := start(t, jobs.Submission, "Sum", 4)
 	blocker := r.admit("first", jobs.Application.Executors(3))
-	session, err := r.c.Spawn("sum-driver", r.sparkSubmit(nil, r.plainSettings("spark.kubernetes.executor.label."+jobs.QueueLabel+"="+jobs.LocalQueue,
+	session := r.spawn("sum-driver", r.sparkSubmit(nil, r.plainSettings("spark.kubernetes.executor.label."+jobs.QueueLabel+"="+jobs.LocalQueue,
 		"spark.dynamicAllocation.initialExecutors=1"), nil))
-	r.must(err)
 	newcomer := r.waitsGrowsAndShrinks(blocker, "for quota: needs 1 cpu, 0 free", jobs.Application.Executors(2))
 	r.letTasksEnd()
 	r.await("the answer", func() bool { return strings.Contains(session.Log(), "The sum is 91\n") })
@@ -122,5 +120,5 @@ func (r *run) submittedDriver(pod *corev1.Pod) *exec.Cmd {
 			args[i] = strings.Replace(args[i], path, local, 1)
 		}
 	}
-	return r.sparkSubmit(args, []string{"spark.jars=" + filepath.Join(r.c.Dir, "sum.jar")}, []byte(files["/opt/spark/pod-template/pod-spec-template.yml"]))
+	return r.sparkSubmit(args, []string{"spark.jars=" + jar}, []byte(files["/opt/spark/pod-template/pod-spec-template.yml"]))
 }
