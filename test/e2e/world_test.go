@@ -524,7 +524,7 @@ func (w *world) whileDown(during func()) {
 }
 
 func (w *world) writes() []cluster.Write {
-	writes, err := w.cluster.Writes(cluster.ControllerUser, w.ns)
+	writes, err := w.cluster.Writes(w.ns)
 	w.must(err)
 	return writes
 }

@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
-	"github.com/kueue-spark/kueue-spark/test/internal/cluster"
 	"github.com/kueue-spark/kueue-spark/test/internal/jobs"
 	"github.com/kueue-spark/kueue-spark/test/internal/standin"
 )
@@ -147,7 +146,7 @@ func (b *bench) writes() {
 	}
 	tally := func() (byResource map[string]float64, all float64) {
 		b.idle(3 * time.Second)
-		writes, err := b.c.Writes(cluster.ControllerUser, namespace)
+		writes, err := b.c.Writes(namespace)
 		b.must(err)
 		byResource = map[string]float64{}
 		for _, w := range writes {

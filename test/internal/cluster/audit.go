@@ -10,14 +10,13 @@ import (
 // Write is one request in the audit log, whether or not it succeeded.
 type Write struct {
 	Verb string
-	User struct{ Username string }
 	// ObjectRef.Resource is a plural, such as "pods".
 	ObjectRef      struct{ Resource, Subresource, Namespace, Name string }
 	ResponseStatus struct{ Code int }
 }
 
-// Writes returns what user has written in namespace so far. The cluster must have been started with Audit.
-func (c *Cluster) Writes(user, namespace string) ([]Write, error) {
+// Writes returns what the controller has written in namespace so far. The cluster must have been started with Audit.
+func (c *Cluster) Writes(namespace string) ([]Write, error) {
 	data, err := os.ReadFile(filepath.Join(c.Dir, "audit.log"))
 	if err != nil {
 		return nil, err
@@ -26,7 +25,7 @@ func (c *Cluster) Writes(user, namespace string) ([]Write, error) {
 	for line := range bytes.Lines(data) {
 		var w Write
 		// The last line may be half written.
-		if bytes.Contains(line, []byte(namespace)) && json.Unmarshal(line, &w) == nil && w.User.Username == user && w.ObjectRef.Namespace == namespace {
+		if bytes.Contains(line, []byte(namespace)) && json.Unmarshal(line, &w) == nil && w.ObjectRef.Namespace == namespace {
 			writes = append(writes, w)
 		}
 	}

@@ -37,7 +37,7 @@ type Options struct {
 	SparkHome string
 	// Values is YAML that overrides the chart's values.
 	Values string
-	// Audit logs every write to audit.log in the cluster's Dir.
+	// Audit logs each of the controller's writes to audit.log in the cluster's Dir.
 	Audit bool
 	// Kueue is YAML that overrides top-level keys of Kueue's configuration.
 	Kueue string

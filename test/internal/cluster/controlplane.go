@@ -28,7 +28,7 @@ omitStages: [RequestReceived]
 rules:
   - level: Metadata
     verbs: [create, update, patch, delete]
-    users: [kueue, "` + ControllerUser + `"]
+    users: ["` + ControllerUser + `"]
   - level: None
 `
 

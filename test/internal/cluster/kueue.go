@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -89,6 +90,10 @@ func (c *Cluster) installCRDs(context.Context) error {
 	for _, crd := range crds.CRDs {
 		if c.options.Frugal {
 			dropDescriptions(crd)
+		}
+		// The API server would convert each write for the cache of Kueue's older version, which nothing here reads.
+		if c.options.Frugal && crd.Spec.Group == kueue.SchemeGroupVersion.Group {
+			crd.Spec.Versions = slices.DeleteFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return !v.Storage })
 		}
 		switch crd.Spec.Names.Plural {
 		case "workloads", "clusterqueues", "localqueues", "cohorts", "multikueueclusters":

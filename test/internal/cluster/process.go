@@ -23,11 +23,16 @@ type Process struct {
 	name, log string
 	cmd       *exec.Cmd
 	exited    chan struct{}
+	// probeEvery is the pause between two of Await's probes.
+	probeEvery time.Duration
 }
 
 // Spawn starts a program that ends with the cluster at the latest. Its output goes to name.log in c.Dir.
 func (c *Cluster) Spawn(name string, cmd *exec.Cmd) (*Process, error) {
-	p := &Process{name: name, log: filepath.Join(c.Dir, name+".log"), cmd: cmd, exited: make(chan struct{})}
+	p := &Process{name: name, log: filepath.Join(c.Dir, name+".log"), cmd: cmd, exited: make(chan struct{}), probeEvery: 50 * time.Millisecond}
+	if c.options.Frugal {
+		p.probeEvery = 250 * time.Millisecond
+	}
 	log, err := os.OpenFile(p.log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	if err != nil {
 		return nil, err
@@ -103,7 +108,7 @@ func (p *Process) Log() string {
 // Await polls ready until it returns nil, and gives up if the process ends first.
 func (p *Process) Await(ctx context.Context, ready func() error) error {
 	var last error
-	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, startPatience, true, func(context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, p.probeEvery, startPatience, true, func(context.Context) (bool, error) {
 		if p.ended() {
 			return false, fmt.Errorf("it ended with %s", p.cmd.ProcessState)
 		}
