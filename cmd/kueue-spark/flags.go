@@ -14,12 +14,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
-	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kueue-spark/kueue-spark/cmd/kueue-spark/internal/find"
-	"github.com/kueue-spark/kueue-spark/integration/source"
 	"github.com/kueue-spark/kueue-spark/queue"
 )
 
@@ -65,9 +63,7 @@ func (c connection) open() (client.WithWatch, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	restConfig = rest.CopyConfig(restConfig)
-	restConfig.QPS = -1 // The API server's own fairness is limit enough for a command.
-	cl, err := client.NewWithWatch(restConfig, client.Options{Scheme: source.NewScheme()})
+	cl, err := find.NewClient(restConfig)
 	return cl, namespace, err
 }
 
