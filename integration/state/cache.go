@@ -215,8 +215,8 @@ func only(m map[string]string, keep func(key string) bool) map[string]string {
 	return out
 }
 
-// paged has an informer list in pages, each of which is trimmed before the next is read. It matters where
-// the API server cannot stream lists: the informer would hold every object whole before it trimmed the first.
+// paged has an informer list in pages, each of which is trimmed before the next is read. In one list, it would hold
+// every object whole before it trimmed the first. A streamed list takes as little memory, but a third longer to decode.
 // trim must edit in place, and is called for each object a second time.
 func paged(source toolscache.ListerWatcher, trim toolscache.TransformFunc) toolscache.ListerWatcher {
 	whole := toolscache.ToListerWatcherWithContext(source)
@@ -231,7 +231,7 @@ func paged(source toolscache.ListerWatcher, trim toolscache.TransformFunc) tools
 		})
 	})
 	pages.FullListIfExpired = false // The informer starts again instead.
-	return &toolscache.ListWatch{
+	return toolscache.ToListWatcherWithWatchListSemantics(&toolscache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			// The API server ignores a limit at the informer's version of "0". The newest state is as fresh as any that it asks for.
 			options.ResourceVersion, options.ResourceVersionMatch = "", ""
@@ -239,5 +239,10 @@ func paged(source toolscache.ListerWatcher, trim toolscache.TransformFunc) tools
 			return list, err
 		},
 		WatchFuncWithContext: whole.WatchWithContext,
-	}
+	}, noStreaming{})
 }
+
+// noStreaming tells an informer to begin with a list.
+type noStreaming struct{}
+
+func (noStreaming) IsWatchListSemanticsUnSupported() bool { return true }

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/watchlist"
 
 	"github.com/kueue-spark/kueue-spark/integration/jobtest"
 )
@@ -80,5 +81,11 @@ func TestOnlyOnePageOfAListIsEverWhole(t *testing.T) {
 func TestAListThatExpiresIsNotTakenForComplete(t *testing.T) {
 	if _, err := (&podServer{pods: 1200, expires: true}).listPaged(t, metav1.ListOptions{}); !apierrors.IsResourceExpired(err) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnInformerBeginsWithAList(t *testing.T) {
+	if !watchlist.DoesClientNotSupportWatchListSemantics(paged(&toolscache.ListWatch{}, nil)) {
+		t.Error("it would ask for a stream")
 	}
 }

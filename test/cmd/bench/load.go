@@ -101,15 +101,12 @@ func manyPods(b *bench) {
 	b.memory("20000_pods")
 	b.profile("heap-20000-pods", "heap?gc=1")
 
-	// This has the controller list as it must from an API server that cannot stream.
-	b.c.Controller.Env = []string{"KUBE_FEATURE_WatchListClient=false"}
 	b.restart(apps, jobCount)
-	b.memory("20000_pods_unstreamed")
-	b.record("unstreamed_reads", b.ours().Sum("rest_client_requests_total", "method=GET"))
+	b.memory("20000_pods_after_restart")
 	// The kernel keeps no peak of the anonymous memory alone.
 	perPod := func(mib float64) float64 { return (mib - empty) * 1024 / (jobCount * podsEach) }
 	b.record("steady_kib_per_pod", perPod(b.latest("anon_mib_20000_pods")))
-	b.record("unstreamed_peak_kib_per_pod", perPod(b.processMiB("VmHWM")-b.processMiB("RssFile")))
+	b.record("restart_peak_kib_per_pod", perPod(b.processMiB("VmHWM")-b.processMiB("RssFile")))
 }
 
 // kueueWebhooks names one of Kueue's webhook configurations, which would gate a pod that has a node already.

@@ -29,8 +29,6 @@ type Replica struct {
 	Binary string
 	// Omit holds the dotted paths of settings to leave out, since an earlier release refuses one that it does not know.
 	Omit []string
-	// Env holds further variables, as KEY=value.
-	Env []string
 
 	c                        *Cluster
 	name                     string
@@ -104,7 +102,6 @@ func (r *Replica) spawn(ctx context.Context) error {
 	if c.options.Frugal {
 		cmd.Env = append(cmd.Env, "GOGC=400")
 	}
-	cmd.Env = append(cmd.Env, r.Env...)
 	r.Process, err = c.Spawn(r.name, cmd)
 	return err
 }
