@@ -35,11 +35,13 @@ func (st *Store) Read(ctx context.Context, name types.NamespacedName, writeLog *
 	} else if client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("reading the resource: %w", err)
 	}
+	// This is asked before the cache is read, which may catch up in between.
+	cacheIsCurrent := writeLog.Synced() && !st.behind(writeLog, workloadStream)
 	if err := st.Cache.List(ctx, &workloads, ofJob(s.Key)...); err != nil {
 		return nil, fmt.Errorf("listing Workloads: %w", err)
 	}
 	if uncached {
-		if err := st.readUncached(ctx, s, writeLog, &workloads, &pods); err != nil {
+		if err := st.readUncached(ctx, s, writeLog, cacheIsCurrent, &workloads, &pods); err != nil {
 			return nil, err
 		}
 	} else if err := st.Cache.List(ctx, &pods, ofJob(s.Key)...); err != nil {
@@ -74,33 +76,65 @@ func (st *Store) view(pods []corev1.Pod, now time.Time) ledger.Pods {
 }
 
 // readUncached replaces our Workloads in workloads, and fills pods, from the API server.
-func (st *Store) readUncached(ctx context.Context, s *job.Snapshot, writeLog *WriteLog, workloads *kueue.WorkloadList, pods *corev1.PodList) error {
-	var ours kueue.WorkloadList
-	namespace := client.InNamespace(s.Key.Namespace)
-	if err := st.APIServer.List(ctx, &ours, namespace, client.MatchingLabels{queue.JobKindLabel: string(s.Key.Kind), queue.JobNameLabel: s.Key.Name}); err != nil {
-		return fmt.Errorf("listing Workloads: %w", err)
-	}
-	if err := st.APIServer.List(ctx, pods, namespace, client.MatchingLabels{queue.ManagedLabel: "true", s.Kind.NameLabel: s.Key.Name}); err != nil {
+func (st *Store) readUncached(ctx context.Context, s *job.Snapshot, writeLog *WriteLog, cacheIsCurrent bool, workloads *kueue.WorkloadList, pods *corev1.PodList) error {
+	if err := st.APIServer.List(ctx, pods, client.InNamespace(s.Key.Namespace), client.MatchingLabels{queue.ManagedLabel: "true", s.Kind.NameLabel: s.Key.Name}); err != nil {
 		return fmt.Errorf("listing pods: %w", err)
 	}
-	ours.Items = slices.DeleteFunc(ours.Items, func(wl kueue.Workload) bool { return st.Sources.KeyOf(&wl) != s.Key })
 	pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return st.Sources.KeyOf(&pod) != s.Key })
+	var only *kueue.Workload
+	if cacheIsCurrent {
+		only = solePayer(workloads.Items, pods.Items)
+	}
+	ours, err := st.readWorkloads(ctx, s.Key, only)
+	if err != nil {
+		return fmt.Errorf("listing Workloads: %w", err)
+	}
+	ours = slices.DeleteFunc(ours, func(wl kueue.Workload) bool { return st.Sources.KeyOf(&wl) != s.Key })
 
 	// No later snapshot may show less than this one does.
 	if s.Resource != nil {
 		writeLog.reach(s.Resource.Object)
 	}
-	for i := range ours.Items {
-		trim(st.Sources, &ours.Items[i])
-		writeLog.reach(&ours.Items[i])
+	for i := range ours {
+		trim(st.Sources, &ours[i])
+		writeLog.reach(&ours[i])
 	}
 	for i := range pods.Items {
 		trim(st.Sources, &pods.Items[i])
 		writeLog.reach(&pods.Items[i])
 	}
-	workloads.Items = append(slices.DeleteFunc(workloads.Items, func(wl kueue.Workload) bool { return wl.Labels[queue.JobNameLabel] != "" }), ours.Items...)
+	workloads.Items = append(slices.DeleteFunc(workloads.Items, func(wl kueue.Workload) bool { return wl.Labels[queue.JobNameLabel] != "" }), ours...)
 	writeLog.MarkSynced()
 	return nil
+}
+
+// solePayer returns a job's Workload if it has only one, which is ours, and no pod names another.
+// A grant that the cache has yet to show then pays for no pod, and can be left to the pass that it will cause.
+func solePayer(cached []kueue.Workload, pods []corev1.Pod) *kueue.Workload {
+	if len(cached) != 1 || cached[0].Labels[queue.JobNameLabel] == "" {
+		return nil
+	}
+	for i := range pods {
+		if payer := pods[i].Labels[queue.PayerLabel]; payer != "" && payer != string(cached[0].UID) {
+			return nil
+		}
+	}
+	return &cached[0]
+}
+
+// readWorkloads returns those that we have made for a job, from the API server. only is nil if there may be several.
+// For a list, the API server looks at every Workload of the namespace, so a job's end would cost more beside a backlog.
+func (st *Store) readWorkloads(ctx context.Context, key job.Key, only *kueue.Workload) ([]kueue.Workload, error) {
+	if only != nil {
+		var wl kueue.Workload
+		if err := st.APIServer.Get(ctx, client.ObjectKeyFromObject(only), &wl); err != nil {
+			return nil, client.IgnoreNotFound(err)
+		}
+		return []kueue.Workload{wl}, nil
+	}
+	var list kueue.WorkloadList
+	err := st.APIServer.List(ctx, &list, client.InNamespace(key.Namespace), client.MatchingLabels{queue.JobKindLabel: string(key.Kind), queue.JobNameLabel: key.Name})
+	return list.Items, err
 }
 
 // isOurs reports whether we made wl.

@@ -242,3 +242,42 @@ func TestTrimmedPodKeepsWhatIsReadOrPatched(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAJobThatMayHaveSeveralPayersCostsAListOfWorkloads(t *testing.T) {
+	for name, tc := range map[string]struct {
+		synced, hasGrant, behind bool
+		wantLists                int
+	}{
+		"a job with only its base":         {synced: true},
+		"a job with a grant":               {synced: true, hasGrant: true, wantLists: 1},
+		"after a restart":                  {wantLists: 1},
+		"while the cache lacks our writes": {synced: true, behind: true, wantLists: 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			api, store := newStore(t, fakes.Application)
+			base, writeLog, lists := fakes.Base("own", "pi"), &WriteLog{}, 0
+			api.Add(base)
+			if tc.hasGrant {
+				api.Add(fakes.Grant("grant"))
+			}
+			if tc.synced {
+				writeLog.MarkSynced()
+			}
+			if tc.behind {
+				writeLog.reach(base)
+			}
+			store.APIServer = interceptor.NewClient(api, interceptor.Funcs{
+				List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, opts ...client.ListOption) error {
+					if _, isOfWorkloads := list.(*kueue.WorkloadList); isOfWorkloads {
+						lists++
+					}
+					return c.List(ctx, list, opts...)
+				},
+			})
+			s, err := store.Read(t.Context(), fakes.Key.NamespacedName, writeLog, true, now)
+			jobtest.Must(t, err)
+			jobtest.Equal(t, "the base", base.UID, s.Base.UID)
+			jobtest.Equal(t, "lists", tc.wantLists, lists)
+		})
+	}
+}

@@ -77,12 +77,11 @@ func (l *WriteLog) reach(obj client.Object) { l.written[streamOf(obj)].advance(o
 // Behind reports whether a cache has yet to show one of our writes for the job.
 // Waiting for it is what keeps a slot from being given out twice.
 func (st *Store) Behind(l *WriteLog) bool {
-	for s := range streams {
-		if older(st.seen[s].Load(), l.written[s].Load()) {
-			return true
-		}
-	}
-	return false
+	return st.behind(l, jobStream) || st.behind(l, workloadStream) || st.behind(l, podStream)
+}
+
+func (st *Store) behind(l *WriteLog, s stream) bool {
+	return older(st.seen[s].Load(), l.written[s].Load())
 }
 
 // errGone marks a write whose object has been deleted since the snapshot.
