@@ -41,15 +41,7 @@ func (s *Store) Sweep(ctx context.Context, limits config.History, now time.Time)
 	if err := cmp.Or(namespacedErr, clusterErr); err != nil {
 		return err
 	}
-	var errs []error
-	for i := range inNamespaces {
-		switch h := &inNamespaces[i]; {
-		case h.DeletionTimestamp != nil:
-			errs = append(errs, s.move(ctx, h.Namespace, h.Name))
-		case !slices.Contains(h.Finalizers, queue.PageFinalizer):
-			errs = append(errs, s.setFinalizer(ctx, h, controllerutil.AddFinalizer))
-		}
-	}
+	errs := []error{s.setFinalizers(ctx, inNamespaces, controllerutil.AddFinalizer)}
 	for _, h := range excess(slices.Concat(inNamespaces, moved), limits, now) {
 		errs = append(errs, s.drop(ctx, &h))
 	}
@@ -149,12 +141,17 @@ func (s *Store) move(ctx context.Context, namespace, name string) error {
 // Unfinalize takes our finalizer off every page. Without a controller, it would keep namespaces from being deleted.
 func (s *Store) Unfinalize(ctx context.Context) error {
 	pages, err := s.headers(ctx, namespacedKind)
-	errs := []error{err}
+	return errors.Join(err, s.setFinalizers(ctx, pages, controllerutil.RemoveFinalizer))
+}
+
+// setFinalizers moves the pages that have been deleted, and edits the finalizer of the others.
+func (s *Store) setFinalizers(ctx context.Context, pages []header, edit func(client.Object, string) bool) error {
+	var errs []error
 	for i := range pages {
 		if h := &pages[i]; h.DeletionTimestamp != nil {
 			errs = append(errs, s.move(ctx, h.Namespace, h.Name))
 		} else {
-			errs = append(errs, s.setFinalizer(ctx, h, controllerutil.RemoveFinalizer))
+			errs = append(errs, s.setFinalizer(ctx, h, edit))
 		}
 	}
 	return errors.Join(errs...)
