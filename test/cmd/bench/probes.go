@@ -84,12 +84,16 @@ func (b *bench) restart(free *lane, jobs int) (seconds float64) {
 	b.must(b.c.Controller.Start(b.ctx))
 	free.time(free.build(free.namespace, fmt.Sprint("first-", begin.Unix())))
 	seconds = time.Since(begin).Seconds()
+	b.awaitFirstPasses(jobs)
+	return seconds
+}
+
+func (b *bench) awaitFirstPasses(jobs int) {
 	b.await(func() bool {
 		b.idle(time.Second)
 		return b.ours().Sum("kueue_spark_jobs") > float64(jobs)
 	})
 	b.idle(5 * time.Second)
-	return seconds
 }
 
 // heapMiB returns the live heap. It takes two collections to empty a sync.Pool. The

@@ -32,6 +32,7 @@ func ownArguments(i int) jobs.Edit { return jobs.Edit(fmt.Sprintf(`spec: {driver
 
 func ownSize(i int) jobs.Edit { return jobs.Conf("spark.executor.memory", fmt.Sprint(4096+i, "m")) }
 
+// queued lets a backlog grow to 500 and 5,000 jobs that are alike, and then by 5,000 of which each has a size of its own.
 func queued(b *bench) {
 	const count = 5000
 	alike := func(i int) []jobs.Edit { return []jobs.Edit{ownArguments(i)} }
@@ -45,21 +46,30 @@ func queued(b *bench) {
 	b.record("restart_to_start_s_5000_queued", b.restart(free, count))
 	b.memory("5000_queued_after_restart")
 	b.commands(free, count)
+	b.fill(count, 2*count, func(i int) []jobs.Edit { return []jobs.Edit{ownSize(i)} })
+	b.memory("10000_queued_half_all_different")
+	b.ends()
 }
 
-// ends compares what it costs to end a job in an empty namespace, and beside 10,000 that wait.
-func ends(b *bench) {
-	b.endCPU("warm", b.queue("empty", plenty), "empty")
-	b.record("end_cpu_ms_empty", b.endCPU("job", "empty", "empty"))
-	b.fill(0, 10_000, func(int) []jobs.Edit { return nil })
-	b.settle()
-	b.record("end_cpu_ms_backlog", b.endCPU("other", full, "empty"))
-	b.record("end_cpu_backlog_vs_empty", b.latest("end_cpu_ms_backlog")/b.latest("end_cpu_ms_empty"))
+// ends compares what it costs to end a job beside the backlog, and in an empty namespace. They take turns, since the machine's speed drifts.
+func (b *bench) ends() {
+	// The backlog's messages are written 20 a second, and would count as the cost of the ends for minutes.
+	b.c.Controller.Kill()
+	b.must(b.c.Install(b.ctx, "config: {waitMessages: {enable: false}}"))
+	b.must(b.c.Controller.Start(b.ctx))
+	b.awaitFirstPasses(10_000)
+	clusterQueue := b.queue("empty", plenty)
+	b.endCPU("warm", "empty", clusterQueue)
+	for turn := range 3 {
+		b.record("end_cpu_ms_empty", b.endCPU(fmt.Sprint("turn-", turn), "empty", clusterQueue))
+		b.record("end_cpu_ms_backlog", b.endCPU(fmt.Sprint("turn-", turn), full, clusterQueue))
+		b.record("end_cpu_backlog_vs_empty", b.latest("end_cpu_ms_backlog")/b.latest("end_cpu_ms_empty"))
+	}
 }
 
 // endCPU returns the milliseconds that kueue-spark and the API server spend on the end of each of some jobs.
 func (b *bench) endCPU(name, namespace, clusterQueue string) float64 {
-	const count = 300
+	const count = 100
 	b.create(jobs.NewLocalQueue(namespace, name, clusterQueue))
 	running := make([]*unstructured.Unstructured, count)
 	for i := range running {
@@ -73,12 +83,6 @@ func (b *bench) endCPU(name, namespace, clusterQueue string) float64 {
 	before := b.apiServerCPU()
 	own := b.cpuOf(func() { b.each(count, func(i int) { b.enter(running[i], "Succeeded", "ResourceReleased") }) })
 	return (own + b.apiServerCPU() - before) / count
-}
-
-// varied gives each waiting job a size of its own, so that the cache can share little between them.
-func varied(b *bench) {
-	b.fill(0, 5000, func(i int) []jobs.Edit { return []jobs.Edit{ownSize(i)} })
-	b.memory("5000_queued_all_different")
 }
 
 func crowd(b *bench) {
