@@ -27,7 +27,7 @@ cluster: tools build ## Keep a local cluster up; BARE=1 leaves out the operators
 test: test-unit test-cluster ## Run the unit and cluster tests; RACE=1 puts the product under the race detector
 
 # The race detector makes a test ten times slower, and finds nothing in a package that starts no goroutine and shares no state.
-PACKAGES = $(shell go list -f '{{.ImportPath}}:{{join .Imports ":"}}:{{join .TestImports ":"}}:' ./... | grep -v '^[^:]*/test/' | grep -E $(1) '[:/]sync[:/]' | cut -d: -f1)
+PACKAGES = $(shell go list -f '{{.ImportPath}}:{{join .Imports ":"}}:{{join .TestImports ":"}}:' ./... | grep -v '^[^:]*/test/' | grep -E $(1) '[:/](sync|httptest)[:/]' | cut -d: -f1)
 
 test-unit: ## Run only the tests that need no cluster
 	go test -vet=off -count=1 $(call PACKAGES,-v)
