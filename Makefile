@@ -5,10 +5,10 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kueue-spark
 GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 
 .DEFAULT_GOAL := help
-.PHONY: help build tools demo cluster test test-unit test-cluster test-spark test-page test-install soak bench dist lint verify baseline dashboard
+.PHONY: help build tools demo cluster test test-spark test-page test-install soak bench dist lint verify baseline dashboard
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' Makefile
 
 build: ## Build bin/kueue-spark
 	go build -o bin/kueue-spark ./cmd/kueue-spark
@@ -24,19 +24,12 @@ cluster: tools build ## Keep a local cluster up; BARE=1 leaves out the operators
 	@go build -o bin/cluster ./test/cmd/cluster
 	@exec bin/cluster $(if $(filter-out 0,$(BARE)),-bare) $(if $(filter-out 0,$(TEAMS)),-teams)
 
-test: test-unit test-cluster ## Run the unit and cluster tests; RACE=1 puts the product under the race detector
-
-# The race detector makes a test ten times slower, and finds nothing in a package that starts no goroutine and shares no state.
-PACKAGES = $(shell go list -f '{{.ImportPath}}:{{join .Imports ":"}}:{{join .TestImports ":"}}:' ./... | grep -v '^[^:]*/test/' | grep -E $(1) '[:/](sync|httptest)[:/]' | cut -d: -f1)
-
-test-unit: ## Run only the tests that need no cluster
-	go test -vet=off -count=1 $(call PACKAGES,-v)
-	go test -vet=off -count=1 $(if $(RACE),-race) $(call PACKAGES)
-
-# Each package needs the machine to itself. A cluster reads RACE, and builds the controller accordingly.
-test-cluster: ## Run only those in the folder test
+# No unit test runs another program, so Go's cache knows which of them a change can affect.
+# Each package in test needs the machine to itself. A cluster reads RACE, and builds the controller accordingly.
+test: ## Run the unit and cluster tests; RACE=1 puts the product under the race detector
 	@go run ./test/cmd/tools -prometheus >/dev/null
-	go test -vet=off -count=1 -p 1 -timeout 45m ./test/...
+	$(if $(RACE),test/with-race) go test $$(go list ./... | grep -v /test/)
+	go test -count=1 -p 1 -timeout 45m ./test/...
 
 test-spark: tools ## Run real Spark on the local cluster, from SPARK_HOME or installed with micromamba
 	settings=$$(test/spark/install.sh "$(CACHE)") && eval "$$settings" && go test -tags spark -count=1 -parallel 3 -timeout 15m ./test/spark

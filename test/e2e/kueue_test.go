@@ -329,7 +329,7 @@ func TestTopologyAwareScheduling(t *testing.T) {
 	})
 }
 
-// restartKueue runs Kueue with other settings until the test ends. The test must not be parallel.
+// restartKueue runs Kueue with other settings until the test ends. The test must be alone.
 func restartKueue(t *testing.T, overrides string) {
 	t.Helper()
 	apply := func(overrides string) {

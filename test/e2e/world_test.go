@@ -66,6 +66,8 @@ func newWorld(t *testing.T, kind jobs.Kind, cpus int, edits ...func(*kueue.Clust
 		w.must(w.cluster.Client.DeleteAllOf(w.ctx, &corev1.Pod{}, client.InNamespace(w.ns), client.HasLabels{standin.SubmissionLabel}))
 		// This takes the world's series out of later scrapes.
 		w.must(w.cluster.Client.DeleteAllOf(w.ctx, &kueue.LocalQueue{}, client.InNamespace(w.ns)))
+		// Each of Kueue's cycles copies every ClusterQueue.
+		w.must(client.IgnoreNotFound(w.cluster.Client.Delete(w.ctx, cq)))
 	})
 	return w
 }

@@ -165,7 +165,7 @@ func (c *Cluster) build(ctx context.Context) error {
 	}
 	// The commands stay out of it: under the race detector, each takes a second of CPU just to start.
 	c.controllerBinary += "-race"
-	_, err = tools.Go(ctx, c.Root, "build", "-race", "-o", c.controllerBinary, "./cmd/kueue-spark")
+	_, err = c.Run(ctx, "", filepath.Join(c.Root, "test", "with-race"), "go", "build", "-o", c.controllerBinary, "./cmd/kueue-spark")
 	return err
 }
 
