@@ -82,6 +82,7 @@ func queueing(d *demo) {
 	if d.phases()["pi"] != "Running" {
 		victim, survivor = survivor, victim
 	}
+	d.victim = victim
 	d.expect(8, phases{victim: "Queued", survivor: "Running"})
 	d.status()
 
@@ -175,9 +176,15 @@ func backlog(d *demo) {
 		names = append(names, fmt.Sprintf("etl-%02d", i+1))
 	}
 	first, rest := names[:8], names[8:]
-	for _, name := range names {
-		d.submitAs(name, "elastic", labels.Set{standin.Executors: "10"})
+	submit := func(names []string) {
+		for _, name := range names {
+			d.submitAs(name, "elastic", labels.Set{standin.Executors: "10"})
+		}
 	}
+	submit(first)
+	// A driver that a busy machine slows down would pass for one that wants little, and let a ninth job in.
+	d.awaitPods(len(first) * 11)
+	submit(rest)
 
 	d.say("Kueue alone would admit eleven, and their drivers would take half of the CPUs. Four jobs are paced, which leaves executors 14.")
 	d.expect(22, all(first, "Running"))
@@ -205,8 +212,8 @@ func accounts(d *demo) {
 	d.awaitOutput("etl-08", "report")
 	d.awaitOutput("default/spark", "report", "--by", "queue")
 
-	d.say("What happened to python, which has been deleted?")
-	d.awaitOutput("preempted by SparkApplication default/urgent", "history", "python")
+	d.say("What happened to %s, which was preempted and has been deleted?", d.victim)
+	d.awaitOutput("preempted by SparkApplication default/urgent", "history", d.victim)
 
 	d.say("And all of it, on one page.")
 	d.writePage()

@@ -29,6 +29,8 @@ type demo struct {
 	ctx context.Context
 	c   *cluster.Cluster
 	err error
+	// victim is the job that Kueue chose to preempt. Of two that were admitted in one second, it may take either.
+	victim string
 }
 
 // phases holds each job's phase label by its name.
@@ -192,6 +194,18 @@ func (d *demo) expect(cpus int64, want phases) {
 		}
 		if charged, running := d.usage(); charged != cpus || running != cpus {
 			return fmt.Sprintf("%d CPUs are charged and %d run, not %d", charged, running, cpus)
+		}
+		return ""
+	})
+}
+
+// awaitPods waits until there are that many, gated ones included.
+func (d *demo) awaitPods(want int) {
+	d.await(func() string {
+		var pods corev1.PodList
+		d.do(func() error { return d.c.Client.List(d.ctx, &pods) })
+		if len(pods.Items) != want {
+			return fmt.Sprintf("there are %d pods, not %d", len(pods.Items), want)
 		}
 		return ""
 	})
