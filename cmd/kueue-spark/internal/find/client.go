@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -58,7 +59,8 @@ func (c quickLister) List(ctx context.Context, list client.ObjectList, options .
 		return err
 	}
 	chosen := (&client.ListOptions{}).ApplyOptions(options)
-	body, err := api.Get().Namespace(chosen.Namespace).Resource(mapping.Resource.Resource).
+	isNamespaced := mapping.Scope.Name() == meta.RESTScopeNameNamespace
+	body, err := api.Get().NamespaceIfScoped(chosen.Namespace, isNamespaced).Resource(mapping.Resource.Resource).
 		SpecificallyVersionedParams(chosen.AsListOptions(), metav1.ParameterCodec, metav1.SchemeGroupVersion).Stream(ctx)
 	if err != nil {
 		return err
