@@ -13,6 +13,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/kueue-spark/kueue-spark/test/internal/cluster"
@@ -44,6 +45,10 @@ var (
 	sharedPool, ownPool chan lazyCluster
 	// assigned holds each running test's cluster, by the test's name.
 	assigned sync.Map
+	// loners counts the tests that have called alone, and have yet to end.
+	loners atomic.Int32
+	// shareMore gives the CPU that the clusters of ownPool have used to the shared one.
+	shareMore func()
 )
 
 func TestMain(m *testing.M) {
@@ -74,11 +79,16 @@ func run(m *testing.M) error {
 			return c, errors.Join(err, createMarkerQueue(ctx, c))
 		})
 	}
-	sharedPool, ownPool = make(chan lazyCluster, *sharers), make(chan lazyCluster, *ownClusters)
+	sharedPool, ownPool = make(chan lazyCluster, *sharers+*ownClusters), make(chan lazyCluster, *ownClusters)
 	shared := lazily(cluster.Options{SmallCRDs: true}) // Validating the operator's whole schema would make this API server the bottleneck.
 	for range *sharers {
 		sharedPool <- shared
 	}
+	shareMore = sync.OnceFunc(func() {
+		for range *ownClusters {
+			sharedPool <- shared
+		}
+	})
 	for range *ownClusters {
 		// Races show where many jobs run at once, as on the shared cluster and in the soak. These controllers mostly start and stop.
 		ownPool <- lazily(cluster.Options{NoRace: true})
@@ -111,6 +121,12 @@ func checkLog(log string) error {
 // alone gives t and its subtests a cluster that no other test uses meanwhile.
 func alone(t *testing.T) {
 	t.Helper()
+	loners.Add(1)
+	t.Cleanup(func() {
+		if loners.Add(-1) == 0 {
+			shareMore()
+		}
+	})
 	t.Parallel()
 	take(t, ownPool)
 }
