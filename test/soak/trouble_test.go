@@ -180,6 +180,9 @@ func (u *user) redeploy() {
 		marked := u.kind.Template(u.kind.Executor, fmt.Sprintf("metadata: {labels: {version: v%d}}", version))
 		fixed := jobs.Edit("{spec: {sparkConf: {spark.dynamicAllocation.enabled: 'false'}}, metadata: {annotations: {" + standin.Executors + ": null}}}")
 		manifest := jobs.Merge(fixed, u.kind.Executors(executors), marked)
+		if u.kind == jobs.Kubeflow { // Its webhook has given a job that was elastic one instance here, which wins over sparkConf.
+			manifest = jobs.Merge(manifest, jobs.Edit(fmt.Sprintf("spec: {executor: {instances: %d}}", executors)))
+		}
 		u.insist("being redeployed", func() error { return u.patch(u.get(), manifest) })
 	}
 	u.await("before its last version runs", func() bool {
