@@ -213,7 +213,7 @@ func accounts(d *demo) {
 	d.awaitOutput("default/spark", "report", "--by", "queue")
 
 	d.say("What happened to %s, which was preempted and has been deleted?", d.victim)
-	d.awaitOutput("preempted by SparkApplication default/urgent", "history", d.victim)
+	d.awaitOutput("preempted by SparkApplication default/urgent", "history", d.victim, "--last", "0") // A later job was named pi too.
 
 	d.say("And all of it, on one page.")
 	d.writePage()
