@@ -12,7 +12,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,9 +28,6 @@ import (
 	"github.com/kueue-spark/kueue-spark/test/internal/cluster"
 	"github.com/kueue-spark/kueue-spark/test/internal/standin"
 )
-
-// quickStart keeps several JVMs bearable on a small machine.
-const quickStart = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -XX:-UsePerfData"
 
 // kubelet runs each pod of a namespace that the real scheduler has placed as a local process. A gated pod is never placed.
 type kubelet struct {
@@ -134,11 +130,11 @@ func (k *kubelet) executor(pod *corev1.Pod) *exec.Cmd {
 		}
 	}
 	env["SPARK_CONF_DIR"], env["SPARK_LOCAL_DIRS"], env["SPARK_LOCAL_IP"] = k.c.Dir, k.c.Dir, "127.0.0.1"
-	args := strings.Fields(quickStart)
+	var args []string
 	for _, i := range slices.Sorted(maps.Keys(options)) {
 		args = append(args, options[i])
 	}
-	cmd := exec.Command("java", append(args, "-Xmx"+env["SPARK_EXECUTOR_MEMORY"], "-cp", filepath.Join(sparkHome, "jars", "*"),
+	cmd := exec.Command("java", append(args, "-Xmx"+env["SPARK_EXECUTOR_MEMORY"], "-cp", classPath(),
 		"org.apache.spark.scheduler.cluster.k8s.KubernetesExecutorBackend", "--driver-url", env["SPARK_DRIVER_URL"], "--executor-id", env["SPARK_EXECUTOR_ID"],
 		"--cores", env["SPARK_EXECUTOR_CORES"], "--app-id", env["SPARK_APPLICATION_ID"], "--hostname", "127.0.0.1", "--bind-address", "127.0.0.1",
 		"--resourceProfileId", env["SPARK_RESOURCE_PROFILE_ID"], "--podName", pod.Name)...)

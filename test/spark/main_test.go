@@ -22,8 +22,6 @@ const values = "config: {progress: {enable: true, interval: 1s}, waitMessages: {
 var (
 	sparkHome = os.Getenv("SPARK_HOME")
 	shared    *cluster.Cluster
-	// jar has the programs in testdata.
-	jar string
 )
 
 func TestMain(m *testing.M) {
@@ -37,6 +35,19 @@ func runAll(ctx context.Context, m *testing.M) (err error) {
 	if sparkHome == "" {
 		return errors.New("SPARK_HOME is not set: make test-spark finds or installs Spark")
 	}
+	dir, err := os.MkdirTemp("", "spark")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	archive := filepath.Join(dir, "classes.jsa")
+	// Every JVM inherits these, the Kubeflow operator's too.
+	if err := os.Setenv("JAVA_TOOL_OPTIONS", quickStart+" -XX:SharedArchiveFile="+archive); err != nil {
+		return err
+	}
+	prepared := make(chan error, 1)
+	go func() { prepared <- prepareJVMs(ctx, dir, archive) }()
+
 	shared, err = cluster.Start(ctx, cluster.Options{Bare: true, Frugal: true, SmallCRDs: true, Kubeflow: true, SparkHome: sparkHome, Values: values})
 	if err != nil {
 		return err
@@ -45,23 +56,11 @@ func runAll(ctx context.Context, m *testing.M) (err error) {
 	forwarding := servePortForwarding()
 	defer forwarding.Close()
 	_, err = shared.Kubectl(ctx, jobs.Shared, "apply", "-f", "-")
-	if err := errors.Join(err, shared.Client.Create(ctx, node(forwarding.Listener.Addr().(*net.TCPAddr).Port)), compile(ctx)); err != nil {
+	if err := errors.Join(err, shared.Client.Create(ctx, node(forwarding.Listener.Addr().(*net.TCPAddr).Port)), <-prepared); err != nil {
 		return err
 	}
 	if m.Run() != 0 {
 		return errors.New("some tests failed (KEEP_LOGS=1 keeps the cluster's logs)")
 	}
 	return nil
-}
-
-func compile(ctx context.Context) error {
-	classes := filepath.Join(shared.Dir, "classes")
-	jar = filepath.Join(shared.Dir, "sum.jar")
-	_, err := shared.Run(ctx, "", "javac", "-proc:none", "-cp", filepath.Join(sparkHome, "jars", "*"), "-d", classes,
-		"test/spark/testdata/Sum.java", "test/spark/testdata/Shuffle.java")
-	if err != nil {
-		return err
-	}
-	_, err = shared.Run(ctx, "", "jar", "cf", jar, "-C", classes, ".")
-	return err
 }

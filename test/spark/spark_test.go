@@ -268,7 +268,7 @@ func (r *run) file(name string, data []byte) string {
 
 // sparkSubmit runs the job's driver on this machine.
 func (r *run) sparkSubmit(args, settings []string, executorTemplate []byte) *exec.Cmd {
-	args = append(args, "--master", "k8s://"+r.c.Config.Host, "--deploy-mode", "client", "--class", r.class, "--driver-java-options", quickStart)
+	args = append(args, "--master", "k8s://"+r.c.Config.Host, "--deploy-mode", "client", "--class", r.class)
 	if len(executorTemplate) > 0 {
 		settings = append(settings, "spark.kubernetes.executor.podTemplateFile="+r.file("executor.yaml", executorTemplate))
 	}

@@ -38,7 +38,7 @@ func (r *run) submit(name string) (*corev1.Pod, *cluster.Process) {
 		args = append(args, "--conf", setting)
 	}
 	cmd := exec.Command(filepath.Join(sparkHome, "bin", "spark-submit"), append(args, "local:///sum.jar")...)
-	cmd.Env = append(os.Environ(), "SPARK_LOCAL_IP=127.0.0.1", "KUBECONFIG="+r.c.Kubeconfig, "SPARK_SUBMIT_OPTS="+quickStart)
+	cmd.Env = append(os.Environ(), "SPARK_LOCAL_IP=127.0.0.1", "KUBECONFIG="+r.c.Kubeconfig)
 	submitter := r.spawn(name+"-submitter", cmd)
 	driver := &corev1.Pod{}
 	r.await("the driver", func() bool {
