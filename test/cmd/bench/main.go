@@ -50,10 +50,10 @@ type stage struct {
 const noOperator = "waitMessages: {stallAfter: 1h}, guard: {stallTimeout: 1h}"
 
 var parts = []part{
-	{name: "compare", repeated: true, stages: []stage{{run: atTheLimit, audit: true}, {run: compare, config: noOperator, audit: true}}},
-	{name: "kubeflow", repeated: true, stages: []stage{{run: kubeflowByPeer}, {run: kubeflowByUs, config: noOperator, ourKubeflow: true}}},
-	{name: "handover", stages: []stage{{run: handoverByPeer, operators: true}, {run: handoverByUs, operators: true, ourKubeflow: true}}},
 	{name: "queued", stages: []stage{{run: queued, config: noOperator}}},
+	{name: "handover", stages: []stage{{run: handoverByPeer, operators: true}, {run: handoverByUs, operators: true, ourKubeflow: true}}},
+	{name: "compare", repeated: true, stages: []stage{{run: atTheLimit, audit: true}, {run: compare, config: noOperator, audit: true}}},
+	{name: "kubeflow", stages: []stage{{run: kubeflowByPeer}, {run: kubeflowByUs, config: noOperator, ourKubeflow: true}}},
 	{name: "inputs", stages: []stage{{run: inputs, ourKubeflow: true, ourSubmissions: true}}},
 	{name: "scale", stages: []stage{{run: scale, config: noOperator}}},
 	{name: "wide", stages: []stage{{run: wide}}},
@@ -83,7 +83,7 @@ var targets = map[string]string{
 type results map[string][]float64
 
 func main() {
-	rounds := flag.Int("rounds", 3, "How often to run compare and kubeflow")
+	rounds := flag.Int("rounds", 3, "How often to run the part compare")
 	only := flag.String("parts", "", "The parts to run, with commas between them, as docs/performance.md names them; all but crowd by default")
 	flag.Parse()
 	log.SetFlags(log.Ltime)
@@ -101,20 +101,27 @@ func run(rounds int, only []string) error {
 		}
 	}
 	measured, begin := results{}, time.Now()
+	var failures []error
 	for _, p := range parts {
 		if chosen := slices.Contains(only, p.name) || (len(only) == 0 && !p.optional); !chosen {
 			continue
 		}
+		// One part's failure must not cost the hour that the others take.
 		if err := p.run(ctx, rounds, measured); err != nil {
-			return errors.Join(fmt.Errorf("%s: %w", p.name, err), measured.report())
+			log.Printf("%s failed: %v", p.name, err)
+			failures = append(failures, fmt.Errorf("%s: %w", p.name, err))
+		}
+		if ctx.Err() != nil {
+			break
 		}
 	}
 	log.Printf("Done in %s", time.Since(begin).Round(time.Second))
-	return measured.report()
+	return errors.Join(append(failures, measured.report())...)
 }
 
 func (p part) run(ctx context.Context, rounds int, measured results) error {
 	if p.simulate != nil {
+		log.Print(p.name)
 		return p.simulate(ctx, measured)
 	}
 	if !p.repeated {
