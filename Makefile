@@ -25,14 +25,15 @@ cluster: tools build ## Keep a local cluster up; BARE=1 leaves out the operators
 	@exec bin/cluster $(if $(filter-out 0,$(BARE)),-bare) $(if $(filter-out 0,$(TEAMS)),-teams)
 
 # No unit test runs another program, so Go's cache knows which of them a change can affect.
-# Each package in test needs the machine to itself. A cluster reads RACE, and builds the controller accordingly.
+# Each package of cluster tests needs the machine to itself. A cluster reads RACE, and builds the controller accordingly.
 test: ## Run the unit and cluster tests; RACE=1 puts the product under the race detector
 	@go run ./test/cmd/tools -prometheus >/dev/null
 	$(if $(RACE),test/with-race) go test $$(go list ./... | grep -v /test/)
-	go test -count=1 -p 1 -timeout 45m ./test/...
+	go test $$(go list ./test/... | grep -v -e /e2e -e /soak)
+	go test -count=1 -p 1 -timeout 45m ./test/e2e ./test/soak
 
 test-spark: tools ## Run real Spark on the local cluster, from SPARK_HOME or installed with micromamba
-	settings=$$(test/spark/install.sh "$(CACHE)") && eval "$$settings" && go test -tags spark -count=1 -parallel 3 -timeout 15m ./test/spark
+	settings=$$(test/spark/install.sh "$(CACHE)") && eval "$$settings" && go test -tags spark -count=1 -parallel 5 -timeout 15m ./test/spark
 
 test-page: build ## Try the report's HTML in Chromium, which must be installed; SCREENSHOTS names a folder for pictures
 	go test -tags browser -count=1 ./test/page -screenshots "$(abspath $(SCREENSHOTS))"
