@@ -76,16 +76,17 @@ func run(m *testing.M) error {
 			}
 			started <- c
 			_, err = c.Kubectl(ctx, jobs.Shared, "apply", "-f", "-")
-			return c, errors.Join(err, createMarkerQueue(ctx, c))
+			return c, errors.Join(err, createQueues(ctx, c, jobs.ClusterQueue(markerQueue, jobs.Quota("default", 1))))
 		})
 	}
-	sharedPool, ownPool = make(chan lazyCluster, *sharers+*ownClusters), make(chan lazyCluster, *ownClusters)
+	lateSharers := 2 * *ownClusters
+	sharedPool, ownPool = make(chan lazyCluster, *sharers+lateSharers), make(chan lazyCluster, *ownClusters)
 	shared := lazily(cluster.Options{SmallCRDs: true}) // Validating the operator's whole schema would make this API server the bottleneck.
 	for range *sharers {
 		sharedPool <- shared
 	}
 	shareMore = sync.OnceFunc(func() {
-		for range *ownClusters {
+		for range lateSharers {
 			sharedPool <- shared
 		}
 	})

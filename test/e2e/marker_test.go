@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
-	"github.com/kueue-spark/kueue-spark/test/internal/cluster"
 	"github.com/kueue-spark/kueue-spark/test/internal/jobs"
 )
 
@@ -25,14 +23,6 @@ import (
 const markerQueue = "markers"
 
 var markers atomic.Int32
-
-func createMarkerQueue(ctx context.Context, c *cluster.Cluster) error {
-	return errors.Join(
-		c.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: markerQueue}}),
-		c.Client.Create(ctx, jobs.ClusterQueue(markerQueue, jobs.Quota("default", 1))),
-		c.Client.Create(ctx, jobs.NewLocalQueue(markerQueue, jobs.LocalQueue, markerQueue)),
-	)
-}
 
 // sendMarker returns a check that holds once a marker has passed, and gone again. The marker is first an elastic job, which the
 // arbiter must let through, and which is too large to start. Kueue may set such a job aside without a word, so it gets a bare Workload to admit.

@@ -52,7 +52,7 @@ func newWorld(t *testing.T, kind jobs.Kind, cpus int, edits ...func(*kueue.Clust
 	for _, edit := range edits {
 		edit(cq)
 	}
-	w.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.ns}}, cq, jobs.NewLocalQueue(w.ns, jobs.LocalQueue, w.ns))
+	w.must(createQueues(w.ctx, w.cluster, cq))
 	t.Cleanup(func() {
 		if t.Failed() {
 			out, _ := w.cluster.Kubectl(w.ctx, "", "get", "-n", w.ns, "sparkapplications,sparkapplications.sparkoperator.k8s.io,sparkclusters,sparksubmissions,workloads,pods,events", "--show-labels")
@@ -70,6 +70,20 @@ func newWorld(t *testing.T, kind jobs.Kind, cpus int, edits ...func(*kueue.Clust
 		w.must(client.IgnoreNotFound(w.cluster.Client.Delete(w.ctx, cq)))
 	})
 	return w
+}
+
+// createQueues creates cq, and a namespace of the same name with a LocalQueue for it.
+func createQueues(ctx context.Context, c *cluster.Cluster, cq *kueue.ClusterQueue) error {
+	// Kueue's writes to queues are a third of all. Each is cheaper once the API server no longer tracks who owns which field.
+	untrack := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"managedFields":[{}]}}`))
+	lq := jobs.NewLocalQueue(cq.Name, jobs.LocalQueue, cq.Name)
+	return errors.Join(
+		c.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: cq.Name}}),
+		c.Client.Create(ctx, cq),
+		c.Client.Patch(ctx, cq, untrack),
+		c.Client.Create(ctx, lq),
+		c.Client.Patch(ctx, lq, untrack),
+	)
 }
 
 // appWorld is a world of applications for a test that runs beside others.
