@@ -14,7 +14,7 @@ sparkSubmit:
   namespaces: []
 
 replicaCount: 2
-# Enough for 5,000 jobs with 18,000 pods, and 9 starts a second. See docs/performance.md.
+# Enough for 5,000 jobs with 18,000 pods, and 8 starts a second. See docs/performance.md.
 resources:
   requests:
     cpu: 100m
